@@ -1,0 +1,1 @@
+"""Complete, runnable recipes."""

@@ -1,0 +1,1 @@
+"""Train sky models and generate skies."""

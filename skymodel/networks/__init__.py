@@ -1,0 +1,1 @@
+"""Layers, then one module per architecture."""

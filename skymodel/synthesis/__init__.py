@@ -1,0 +1,1 @@
+"""From controls to a finished sky."""

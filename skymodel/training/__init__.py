@@ -1,0 +1,1 @@
+"""One training loop, and each model's objective."""

@@ -1,0 +1,1 @@
+"""From RAW brackets and HDR skies to a training pyramid."""

@@ -1,0 +1,1 @@
+"""RAW decoding, bracket grouping, merging and calibration."""

@@ -1,0 +1,1 @@
+"""Image files and the layouts of outside data sets."""

@@ -1,0 +1,1 @@
+"""Projections, lenses, solid angles and the conservative resampler."""

@@ -1,0 +1,53 @@
+"""What is known about a sky besides its pixels. All of it travels in the sky's file."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import ConfigDict, Field, JsonValue
+from pydantic.dataclasses import dataclass
+
+from skyprep.geometry.directions import Direction
+
+Scale = Literal["calibrated", "exif", "anchored", "relative"]
+SUN_RADIUS_DEG = 0.2666
+_STRICT = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+
+@dataclass(frozen=True, config=_STRICT)
+class Site:
+    """Degrees north, degrees east, and metres above sea level."""
+
+    latitude: float = Field(ge=-90, le=90)
+    longitude: float = Field(ge=-180, le=180)
+    altitude: float = 0.0
+
+
+@dataclass(frozen=True, config=_STRICT)
+class Sun:
+    """The sun as a light. `irradiance` is RGB on a surface facing it: radiance × steradians."""
+
+    direction: Direction
+    irradiance: tuple[float, float, float]
+
+
+@dataclass(frozen=True, kw_only=True, config=_STRICT)
+class Metadata:
+    captured_at: datetime | None = None
+    """Without a zone where none is known."""
+    site: Site | None = None
+    scale: Scale = "relative"
+    north_known: bool = False
+    """Whether azimuths are true, so that the ephemeris says where the sun is in the image."""
+    sun: Sun | None = None
+    """The sun that was drawn into a simulated or generated sky."""
+    sun_clipped: bool = False
+    sun_restored_by: float | None = None
+    """The factor by which a clipped sun's energy was raised."""
+    clip_level: float | None = None
+    """The lowest luminance at which the capture clipped, where it did."""
+    sensor_origin: tuple[int, int] | None = None
+    """Where a merged crop's top left corner lies on the sensor: x and y."""
+    fingerprint: str | None = None
+    """Identifies the inputs and settings, so that a batch command can skip finished work."""
+    provenance: dict[str, JsonValue] = Field(default_factory=dict)
+    """What each step read and applied, under the step's name."""

@@ -1,0 +1,1 @@
+"""The training store, its catalogue and its reader."""

@@ -1,0 +1,1 @@
+"""A known sky, and a camera model that writes real DNG files."""

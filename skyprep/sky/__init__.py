@@ -1,0 +1,1 @@
+"""What is in a sky: the sun, clouds and obstacles."""
