@@ -1,0 +1,1 @@
+"""The camera file, its calibration from the sun, and what it corrects."""
