@@ -1,0 +1,37 @@
+"""What is said about each sky."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from skyprep.geometry.directions import Direction
+
+Weather = Literal["clear", "partly", "overcast"]
+SunSource = Literal["ephemeris", "metadata", "disc", "glow"]
+
+# The okta is the observer's eighth of the sky: at most one is clear, at least seven overcast.
+CLEAR_BELOW, OVERCAST_FROM = 1.5 / 8, 6.5 / 8
+
+
+@dataclass(frozen=True, kw_only=True)
+class Labels:
+    sun_direction: Direction
+    """Always given. For a hidden or set sun of unknown time, it is an estimate from the glow."""
+    sun_source: SunSource
+    sun_visibility: float
+    """The sun's irradiance as a share of a clear sky's at that elevation: 0 hidden, 1 in full."""
+    sun_clipped: bool
+    """Whether the sun's disc is there but has lost energy to clipping, and was not restored."""
+    cloud_cover: float
+    """The share of the unobstructed sky's solid angle that is cloud."""
+    weather: Weather
+    obstructed: float
+    """The share of the upper hemisphere's solid angle that is not valid."""
+    anchor_gain: float
+    """The factor that takes the sky and its sun to the project's unit: 1 unless it is relative."""
+
+
+def weather_for(cloud_cover: float) -> Weather:
+    """Name the weather after the cloud cover, rounded to oktas."""
+    if cloud_cover < CLEAR_BELOW:
+        return "clear"
+    return "partly" if cloud_cover < OVERCAST_FROM else "overcast"

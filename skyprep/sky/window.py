@@ -1,0 +1,49 @@
+"""The part of an image that holds a cone of directions."""
+
+import numpy as np
+
+from skyprep.arrays import Floats
+from skyprep.geometry.directions import Direction, unit_vectors
+from skyprep.geometry.projections import LatLong, Projection
+
+
+def tangent_axes(direction: Direction) -> Floats:
+    """Return the unit vectors of rising azimuth and rising elevation there, as rows."""
+    sideways = unit_vectors(np.radians(direction.azimuth + 90), np.pi / 2)
+    return np.stack([sideways, np.cross(sideways, direction.vector)])
+
+
+def cone_bounds(
+    projection: Projection, centre: Direction, radius_deg: float
+) -> tuple[float, float, float, float]:
+    """Return left, right, top and bottom of a box around the cone, in pixel coordinates.
+
+    In a lat-long image, left and right may lie past the seam: take columns modulo the width.
+    """
+    height, width = projection.shape
+    radius = np.radians(radius_deg)
+    if isinstance(projection, LatLong):
+        x, y = projection.to_pixels(centre.vector)
+        per_radian = width / (2 * np.pi)
+        top, bottom = max(y - radius * per_radian, 0), min(y + radius * per_radian, height)
+        if abs(centre.elevation) + radius_deg >= 90:
+            return 0, width, top, bottom
+        half = np.arcsin(np.sin(radius) / np.cos(np.radians(centre.elevation))) * per_radian
+        return float(x - half), float(x + half), top, bottom
+    outline = unit_vectors(np.linspace(0, 2 * np.pi, 64), 1.01 * radius)
+    x, y = projection.to_pixels(outline @ np.vstack([tangent_axes(centre), centre.vector]))
+    left, right = np.clip([x.min(), x.max()], 0, width)
+    top, bottom = np.clip([y.min(), y.max()], 0, height)
+    return left, right, top, bottom
+
+
+def cone_windows(
+    projection: Projection, centre: Direction, radius_deg: float
+) -> list[tuple[slice, slice]]:
+    """Return rows and columns that hold the cone: two windows where it crosses the seam."""
+    left, right, top, bottom = cone_bounds(projection, centre, radius_deg)
+    rows = slice(int(top), int(np.ceil(bottom)))
+    first, last, width = int(np.floor(left)), int(np.ceil(right)), projection.width
+    spans = [(first + shift, last + shift) for shift in (-width, 0, width)]
+    columns = [slice(max(start, 0), min(stop, width)) for start, stop in spans]
+    return [(rows, span) for span in columns if span.start < span.stop and rows.start < rows.stop]
