@@ -1,0 +1,171 @@
+"""Exposure, time and place from a picture's header. No pixels are read."""
+
+import logging
+import math
+import struct
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from io import BytesIO
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import exifread
+
+from skyprep.errors import SkyError
+from skyprep.metadata import Site
+
+# ExifRead logs a warning for every file without Exif.
+logging.getLogger("exifread").setLevel(logging.CRITICAL)
+
+HEADER_BYTES = 1 << 17
+Tags = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Exif:
+    """What a header says. Whatever it leaves out, or gives as zero, is None."""
+
+    shutter: float | None = None
+    """Seconds."""
+    f_number: float | None = None
+    iso: float | None = None
+    captured_at: datetime | None = None
+    """With a zone only where the file gives one."""
+    site: Site | None = None
+    camera: str | None = None
+
+
+def read_exif(path: Path | str) -> Exif:
+    """Read the header of a RAW, JPEG, PNG or TIFF file."""
+    with Path(path).open("rb") as file:
+        start = file.read(92)
+        try:
+            if start[6:14] == b"HEAPCCDR":
+                return _read_ciff(file, start)
+            return _interpret(_find_tags(file, start))
+        except Exception as error:  # ExifRead fails on damaged files in no particular way
+            raise SkyError(f"{path}: its header is damaged. Copy the file again.") from error
+
+
+def _find_tags(file: BinaryIO, start: bytes) -> Tags:
+    if start[4:12] == b"ftypcrx ":
+        return _canon_boxes(file.read(HEADER_BYTES))
+    if start.startswith(b"FUJIFILM"):
+        file.seek(struct.unpack_from(">I", start, 84)[0])
+        return _tags(BytesIO(file.read(HEADER_BYTES)))
+    if start[:4] in (b"IIU\0", b"IIRO", b"IIRS", b"MMOR"):
+        # Panasonic and Olympus write TIFF under a magic number of their own.
+        magic = b"II*\0" if start.startswith(b"II") else b"MM\0*"
+        return _tags(BytesIO(magic + start[4:] + file.read(8 * HEADER_BYTES)))
+    return _tags(file)
+
+
+def _tags(file: BinaryIO) -> Tags:
+    """Return values by tag name, from whichever directory has the tag first."""
+    found = exifread.process_file(file, details=False, extract_thumbnail=False)
+    return {key.split(" ", 1)[1]: tag.values for key, tag in reversed(found.items())}
+
+
+def _canon_boxes(header: bytes) -> Tags:
+    """Read a CR3, which keeps each Exif directory as a TIFF of its own."""
+    tags: Tags = {}
+    for name in (b"CMT1", b"CMT2", b"CMT4"):
+        if (at := header.find(name)) < 4:
+            continue
+        (size,) = struct.unpack_from(">I", header, at - 4)
+        tiff = header[at + 4 : at - 4 + size]
+        tags |= _tags(BytesIO(_as_gps_directory(tiff) if name == b"CMT4" else tiff))
+    return tags
+
+
+def _as_gps_directory(tiff: bytes) -> bytes:
+    """Add a first directory that points at the old one as GPS, so that its tags get their names."""
+    order = "<" if tiff.startswith(b"II") else ">"
+    (old,) = struct.unpack_from(f"{order}I", tiff, 4)
+    directory = struct.pack(f"{order}HHHIII", 1, 0x8825, 4, 1, old, 0)
+    return tiff[:4] + struct.pack(f"{order}I", len(tiff)) + tiff[8:] + directory
+
+
+def _interpret(tags: Tags) -> Exif:
+    iso = _positive(tags, "ISOSpeedRatings") or _positive(tags, "Tag 0x0017")  # Panasonic's
+    if iso in (None, 65535):
+        iso = _positive(tags, "RecommendedExposureIndex") or iso
+    return Exif(
+        shutter=_positive(tags, "ExposureTime"),
+        f_number=_positive(tags, "FNumber"),
+        iso=iso,
+        captured_at=_time(tags),
+        site=_site(tags),
+        camera=str(tags.get("Model", "")).strip("\0 ") or None,
+    )
+
+
+def _positive(tags: Tags, name: str) -> float | None:
+    with suppress(LookupError, TypeError, ValueError, ZeroDivisionError):
+        value = float(tags[name][0])
+        return value if 0 < value < math.inf else None
+    return None
+
+
+def _time(tags: Tags) -> datetime | None:
+    for kind in ("Original", "Digitized", ""):
+        try:
+            time = datetime.fromisoformat(tags[f"DateTime{kind}"][:19].replace(":", "-", 2))
+        except (KeyError, ValueError, AttributeError):
+            continue
+        if (digits := str(tags.get(f"SubSecTime{kind}", "")).strip("\0 ")).isdecimal():
+            time += timedelta(seconds=float(f"0.{digits}"))
+        with suppress(KeyError, ValueError, AttributeError):
+            zone = datetime.strptime(tags[f"OffsetTime{kind}"].strip("\0 "), "%z").tzinfo
+            time = time.replace(tzinfo=zone)
+        return time
+    return None
+
+
+def _site(tags: Tags) -> Site | None:
+    def degrees(name: str, negative: str) -> float:
+        value = sum(float(part) / 60**place for place, part in enumerate(tags[name]))
+        return -value if tags[f"{name}Ref"].startswith(negative) else value
+
+    altitude = _positive(tags, "GPSAltitude") or 0.0
+    if _positive(tags, "GPSAltitudeRef"):
+        altitude = -altitude
+    with suppress(KeyError, TypeError, ValueError, ZeroDivisionError, AttributeError):
+        latitude, longitude = degrees("GPSLatitude", "S"), degrees("GPSLongitude", "W")
+        if latitude or longitude:  # Cameras without a fix write zeros.
+            return Site(latitude, longitude, altitude)
+    return None
+
+
+def _read_ciff(file: BinaryIO, start: bytes) -> Exif:
+    """Read a Canon CRW, which gives its exposure in 32nds of a stop."""
+    order = "<" if start.startswith(b"II") else ">"
+    (heap,) = struct.unpack_from(f"{order}I", start, 2)
+    records = dict(_ciff_records(file, order, heap, file.seek(0, 2), depth=3))
+    shot = struct.unpack_from(f"{order}23h", records[0x102A])
+    (seconds,) = struct.unpack_from(f"{order}I", records[0x180E])
+    # The measured aperture and shutter, or else those that were asked for.
+    aperture, shutter = (shot[21], shot[22]) if shot[21] or shot[22] else (shot[4], shot[5])
+    return Exif(
+        shutter=2 ** (-shutter / 32),
+        f_number=2 ** (aperture / 64) if aperture > 0 else None,
+        iso=100 * 2 ** ((shot[1] + shot[2]) / 32 - 5) if shot[2] else None,
+        captured_at=datetime(1970, 1, 1) + timedelta(seconds=seconds),
+        camera=records[0x080A].split(b"\0")[1].decode(errors="replace"),
+    )
+
+
+def _ciff_records(
+    file: BinaryIO, order: str, start: int, end: int, depth: int
+) -> Iterator[tuple[int, bytes]]:
+    file.seek(end - 4)
+    file.seek(start + struct.unpack(f"{order}I", file.read(4))[0])
+    (count,) = struct.unpack(f"{order}H", file.read(2))
+    for tag, size, offset in struct.iter_unpack(f"{order}HII", file.read(10 * min(count, 64))):
+        if tag >> 11 in (5, 6) and depth:
+            yield from _ciff_records(file, order, start + offset, start + offset + size, depth - 1)
+        elif tag in (0x102A, 0x180E, 0x080A):
+            file.seek(start + offset)
+            yield tag, file.read(min(size, 256))
