@@ -1,0 +1,71 @@
+"""Where the sun is, by pvlib's implementation of NREL's Solar Position Algorithm."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from functools import cache
+from importlib.machinery import PathFinder
+from importlib.util import find_spec, module_from_spec
+from types import ModuleType
+
+import numpy as np
+
+from skyprep.errors import SkyError
+from skyprep.geometry.directions import Direction
+from skyprep.metadata import Site
+
+# Terrestrial time minus UT1, in seconds. An error of a minute moves the sun by under 0.001°.
+_DELTA_T = 67.0
+_REFRACTION_AT_HORIZON_DEG = 0.5667
+_SCALE_HEIGHT_M = 8434.0
+
+
+def air_pressure(altitude: float) -> float:
+    """Return the usual pressure in millibars at an altitude in metres."""
+    return 1013.25 * float(np.exp(-altitude / _SCALE_HEIGHT_M))
+
+
+def sun_position(
+    time: datetime, site: Site, *, pressure: float | None = None, temperature: float = 12.0
+) -> Direction:
+    """Return where the sun appears, refraction included.
+
+    `pressure` is in millibars, and follows from the site's altitude when left out. `temperature`
+    is in degrees Celsius.
+    """
+    return sun_track([time], site, pressure=pressure, temperature=temperature)[0]
+
+
+def sun_track(
+    times: Sequence[datetime],
+    site: Site,
+    *,
+    pressure: float | None = None,
+    temperature: float = 12.0,
+) -> list[Direction]:
+    """Return `sun_position` at many times."""
+    for time in times:
+        if time.tzinfo is None:
+            raise SkyError(f"{time.isoformat()} has no time zone. Give one with --utc-offset.")
+    _, _, elevations, _, azimuths, _ = _spa().solar_position(
+        np.array([time.timestamp() for time in times]),
+        site.latitude,
+        site.longitude,
+        site.altitude,
+        air_pressure(site.altitude) if pressure is None else pressure,
+        temperature,
+        _DELTA_T,
+        _REFRACTION_AT_HORIZON_DEG,
+    )
+    return [Direction(float(a), float(e)) for a, e in zip(azimuths, elevations, strict=True)]
+
+
+@cache
+def _spa() -> ModuleType:
+    """Load `pvlib.spa` alone. It needs only NumPy, while the whole of pvlib takes over a second."""
+    package = find_spec("pvlib")
+    spec = package and PathFinder.find_spec("pvlib.spa", package.submodule_search_locations)
+    if not (spec and spec.loader):
+        raise ModuleNotFoundError("No module named 'pvlib'")
+    module = module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
