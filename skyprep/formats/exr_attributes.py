@@ -1,0 +1,109 @@
+"""A sky's projection and metadata as EXR attributes, and back."""
+
+import json
+from contextlib import suppress
+from dataclasses import asdict
+from datetime import datetime, timedelta, timezone
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import OpenEXR
+from pydantic import TypeAdapter
+
+from skyprep.arrays import Floats
+from skyprep.colour import RGB_FROM_XYZ, WHITE_LUMINANCE
+from skyprep.errors import SkyError
+from skyprep.formats.header import Header, damaged
+from skyprep.geometry.lens import FisheyeLens
+from skyprep.geometry.projections import LatLong, Projection, projection_named
+from skyprep.metadata import Metadata, Site
+
+FORMAT_VERSION = 1
+REC_709 = (0.64, 0.33, 0.30, 0.60, 0.15, 0.06, 0.3127, 0.3290)
+_CAP_DATE = "%Y:%m:%d %H:%M:%S"
+_METADATA = TypeAdapter(Metadata)
+_LENS = TypeAdapter(FisheyeLens)
+
+
+def to_attributes(projection: Projection | None, metadata: Metadata) -> dict[str, Any]:
+    """Return our own attributes, which are exact, and the standard ones for other programs."""
+    attributes: dict[str, Any] = {
+        "skydomeVersion": FORMAT_VERSION,
+        "skydomeProjection": projection.name if projection else "unknown",
+        "skydomeMetadata": _METADATA.dump_json(metadata).decode(),
+        "chromaticities": REC_709,
+    }
+    if isinstance(projection, FisheyeLens):
+        attributes["skydomeLens"] = json.dumps(asdict(projection), default=np.generic.item)
+    if metadata.scale != "relative":
+        attributes["whiteLuminance"] = WHITE_LUMINANCE
+    if time := metadata.captured_at:
+        attributes["capDate"] = time.strftime(_CAP_DATE)
+        if (offset := time.utcoffset()) is not None:
+            attributes["utcOffset"] = (-offset).total_seconds()
+    if site := metadata.site:
+        attributes |= {name: float(value) for name, value in asdict(site).items()}
+    return attributes
+
+
+def from_attributes(path: Path, attributes: dict[str, Any], shape: tuple[int, int]) -> Header:
+    version = attributes.get("skydomeVersion")
+    if version is None:
+        if attributes.get("envmap") == OpenEXR.ENVMAP_CUBE:
+            raise SkyError(f"{path}: cube maps are not supported. Export it as a lat-long image.")
+        return Header(shape, None, _foreign_metadata(attributes))
+    if version not in range(FORMAT_VERSION + 1):
+        raise SkyError(
+            f"{path}: its format version, {version}, is newer than {FORMAT_VERSION}."
+            " Upgrade skydome."
+        )
+    try:
+        metadata = _METADATA.validate_json(attributes["skydomeMetadata"])
+        projection = _recorded_projection(attributes, shape[1])
+    except (KeyError, ValueError) as error:
+        raise damaged(path, "its sky attributes cannot be read") from error
+    # Editors keep attributes when they crop, and the projection then no longer holds.
+    fits = projection is not None and projection.shape == shape
+    return Header(shape, projection if fits else None, metadata, native=True)
+
+
+def _recorded_projection(attributes: dict[str, Any], width: int) -> Projection | None:
+    name = attributes["skydomeProjection"]
+    if name == FisheyeLens.name:
+        return _LENS.validate_json(attributes["skydomeLens"])
+    if name == "unknown" or (name == LatLong.name and width % 2):
+        return None
+    return projection_named(name, width)
+
+
+def _foreign_metadata(attributes: dict[str, Any]) -> Metadata:
+    site = time = None
+    with suppress(KeyError, ValueError):
+        site = Site(attributes["latitude"], attributes["longitude"], attributes.get("altitude", 0))
+    # Converters stamp capDate with the moment of conversion. Alone, it is no time of capture.
+    if site or "utcOffset" in attributes:
+        with suppress(KeyError, ValueError, TypeError):
+            time = datetime.strptime(attributes["capDate"], _CAP_DATE)
+            time = time.replace(tzinfo=timezone(timedelta(seconds=-attributes["utcOffset"])))
+    scaled = _white_luminance(attributes) is not None
+    return Metadata(captured_at=time, site=site, scale="calibrated" if scaled else "relative")
+
+
+def _white_luminance(attributes: dict[str, Any]) -> float | None:
+    value = attributes.get("whiteLuminance")
+    return value if isinstance(value, float) and 0 < value < np.inf else None
+
+
+def colour_matrix(attributes: dict[str, Any]) -> Floats | None:
+    """Return the matrix to the project's colour space and unit, or None if they are the file's."""
+    matrix = np.eye(3)
+    primaries = np.array(attributes.get("chromaticities", REC_709), float)
+    # Some writers leave zeros, which mean nothing.
+    if primaries[-1] > 0 and not np.allclose(primaries, REC_709, atol=1e-3):
+        x, y = primaries.reshape(4, 2).T
+        xyz = np.array([x, y, 1 - x - y])
+        strengths = np.linalg.solve(xyz[:, :3], xyz[:, 3] / y[3])
+        matrix = RGB_FROM_XYZ @ (xyz[:, :3] * strengths)
+    matrix = matrix * ((_white_luminance(attributes) or WHITE_LUMINANCE) / WHITE_LUMINANCE)
+    return None if np.array_equal(matrix, np.eye(3)) else matrix

@@ -1,0 +1,93 @@
+"""Where things lie in an EXR file: a header, a table of chunk offsets, then the chunks.
+
+The OpenEXR binding encodes and decodes only whole images. Knowing the layout lets us hand it one
+band at a time, and refuse a cut or oversized file before it allocates anything.
+"""
+
+import struct
+from dataclasses import dataclass
+from mmap import mmap
+
+import numpy as np
+from numpy.typing import NDArray
+
+MAGIC = b"\x76\x2f\x31\x01"
+Window = tuple[int, int, int, int]
+"""Left, top, right and bottom, all inclusive."""
+
+_BOX = struct.Struct("<4i")
+_TILED_DEEP_OR_MULTIPART = 0x1A
+# By compression code: none, RLE, ZIPS, ZIP, PIZ, PXR24, B44, B44A, DWAA, DWAB.
+_ROWS_PER_CHUNK = dict(enumerate((1, 1, 1, 16, 32, 16, 32, 32, 32, 256)))
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Raises ValueError or struct.error where the bytes end too early."""
+
+    content: bytes | mmap
+    positions: dict[bytes, int]
+    """Where each attribute's value starts."""
+    header_size: int
+
+    @classmethod
+    def of(cls, content: bytes | mmap) -> "Layout":
+        positions, start = {}, 8
+        while content[start : start + 1] != b"\0":
+            name_end = content.find(b"\0", start)
+            type_end = content.find(b"\0", name_end + 1)
+            if min(name_end, type_end) < 0:
+                raise ValueError("the header is cut short")
+            positions[content[start:name_end]] = type_end + 5
+            start = type_end + 5 + struct.unpack_from("<I", content, type_end + 1)[0]
+        if not {b"dataWindow", b"displayWindow", b"compression"} <= positions.keys():
+            raise ValueError("the header lacks a required attribute")
+        return cls(content, positions, start + 1)
+
+    def window(self, name: bytes = b"dataWindow") -> Window:
+        return _BOX.unpack_from(self.content, self.positions[name])
+
+    @property
+    def rows_per_chunk(self) -> int | None:
+        """None unless the file is a single image of scan lines."""
+        if self.content[5] & _TILED_DEEP_OR_MULTIPART:
+            return None
+        return _ROWS_PER_CHUNK.get(self.content[self.positions[b"compression"]])
+
+    def offsets(self, rows_per_chunk: int) -> NDArray[np.int64]:
+        count = -(-window_shape(self.window())[0] // rows_per_chunk)
+        table = self.content[self.header_size : self.header_size + 8 * count]
+        return np.frombuffer(table, "<i8", count)
+
+    def is_cut_short(self) -> bool:
+        """Whether scan lines are missing. Other kinds of file are left to the decoder."""
+        if self.rows_per_chunk is None:
+            return False
+        offsets = self.offsets(self.rows_per_chunk)
+        last = int(offsets.max())
+        if offsets.min() <= 0 or last + 8 > len(self.content):
+            return True
+        return last + 8 + struct.unpack_from("<I", self.content, last + 4)[0] > len(self.content)
+
+    def header_ending_at(self, bottom: int) -> bytes:
+        """Return the header, with the data window's last row changed."""
+        header = bytearray(self.content[: self.header_size])
+        _BOX.pack_into(header, self.positions[b"dataWindow"], *self.window()[:3], bottom)
+        return bytes(header)
+
+    def top_rows(self, rows: int) -> bytes | None:
+        """Return a file that holds at least the top rows and little else, if one can be cut."""
+        step = self.rows_per_chunk
+        if step is None:
+            return None
+        offsets, count = self.offsets(step), -(-rows // step)
+        if count >= len(offsets) or np.any(np.diff(offsets) < 0):
+            return None
+        header = self.header_ending_at(self.window()[1] + count * step - 1)
+        with memoryview(self.content) as view:
+            return b"".join([header, view[self.header_size : offsets[count]]])
+
+
+def window_shape(window: Window) -> tuple[int, int]:
+    left, top, right, bottom = window
+    return bottom - top + 1, right - left + 1

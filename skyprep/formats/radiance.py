@@ -1,0 +1,137 @@
+"""Reading Radiance pictures (.hdr): 8-bit mantissas with a shared exponent, run-length coded."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+from skyprep.arrays import Floats, Image
+from skyprep.colour import RGB_FROM_XYZ
+from skyprep.formats.header import Header, check_size, damaged
+from skyprep.metadata import Metadata
+
+_MAX_HEADER_BYTES = 1 << 16
+_RESOLUTION = re.compile(rb"\n\r?\n([-+][XY]) +(\d{1,18}) +([-+][XY]) +(\d{1,18})\r?\n")
+_Bytes = NDArray[np.uint8]
+
+
+@dataclass(frozen=True)
+class _Picture:
+    text: bytes
+    """Everything before the pixels."""
+    axes: tuple[bytes, bytes]
+    """How scan lines follow each other, and how each runs. Usually -Y and +X."""
+    lines: int
+    length: int
+
+    @property
+    def transposed(self) -> bool:
+        return self.axes[0].endswith(b"X")
+
+
+def read_radiance_header(path: Path) -> Header:
+    picture = _parse(path)
+    shape = picture.lines, picture.length
+    return Header(shape[::-1] if picture.transposed else shape, None, Metadata())
+
+
+def read_radiance_pixels(path: Path, rows: int) -> tuple[Image, None, Floats | None]:
+    """Return the picture, filled in at least to `rows`, no mask, and its colour matrix."""
+    picture = _parse(path)
+    pixels = np.zeros((picture.lines, picture.length, 3), np.float32)
+    wanted = rows if picture.axes[0] == b"-Y" else picture.lines
+    steps = np.ldexp(1 / _exposure(path, picture), np.arange(256) - 136)
+    steps[0] = 0
+    if not _decode(np.fromfile(path, np.uint8, offset=len(picture.text)), steps, pixels, wanted):
+        raise damaged(path, "its pixels are cut short or garbled")
+    if picture.transposed:
+        pixels = pixels.swapaxes(0, 1)
+    pixels = pixels[:: 1 if b"-Y" in picture.axes else -1, :: 1 if b"+X" in picture.axes else -1]
+    return pixels, None, RGB_FROM_XYZ if b"FORMAT=32-bit_rle_xyze" in picture.text else None
+
+
+def _parse(path: Path) -> _Picture:
+    with path.open("rb") as file:
+        start = file.read(_MAX_HEADER_BYTES)
+    found = _RESOLUTION.search(start)
+    if not found:
+        raise damaged(path, "its header gives no size")
+    picture = _Picture(start[: found.end()], (found[1], found[3]), int(found[2]), int(found[4]))
+    check_size(path, picture.lines, picture.length)
+    return picture
+
+
+def _exposure(path: Path, picture: _Picture) -> float:
+    """Return the factor by which the pixels have been multiplied since they were radiances."""
+    factors = re.findall(rb"^EXPOSURE=\s*(\d*\.?\d+(?:[eE][-+]?\d+)?)", picture.text, re.MULTILINE)
+    exposure = float(np.prod([float(factor) for factor in factors]))
+    if not 0 < exposure < np.inf:
+        raise damaged(path, f"its EXPOSURE is {exposure}")
+    return exposure
+
+
+@numba.njit(cache=True, nogil=True)
+def _decode(data: _Bytes, steps: Floats, pixels: Image, wanted: int) -> bool:
+    """Fill the first `wanted` lines, and return whether all lines are whole."""
+    lines, length, _ = pixels.shape
+    line = np.zeros((4, length), np.uint8)
+    at = 0
+    for row in range(lines):
+        if at + 4 > len(data):
+            return False
+        if data[at] == 2 and data[at + 1] == 2 and data[at + 2] * 256 + data[at + 3] == length:
+            at = _planar_line(data, at + 4, line)
+        else:
+            at = _flat_line(data, at, line)
+        if at < 0:
+            return False
+        if row < wanted:
+            for x in range(length):
+                for channel in range(3):
+                    pixels[row, x, channel] = line[channel, x] * steps[line[3, x]]
+    return True
+
+
+@numba.njit(cache=True, nogil=True)
+def _planar_line(data: _Bytes, at: int, line: _Bytes) -> int:
+    """Decode runs and literals, channel after channel. Return where they end, or -1."""
+    for channel in range(4):
+        x = 0
+        while x < line.shape[1]:
+            if at >= len(data):
+                return -1
+            is_run = data[at] > 128
+            count = int(data[at]) - 128 * is_run
+            end = at + (2 if is_run else 1 + count)
+            if count == 0 or x + count > line.shape[1] or end > len(data):
+                return -1
+            for i in range(count):
+                line[channel, x + i] = data[at + 1 + (0 if is_run else i)]
+            x, at = x + count, end
+    return at
+
+
+@numba.njit(cache=True, nogil=True)
+def _flat_line(data: _Bytes, at: int, line: _Bytes) -> int:
+    """Decode whole pixels, where (1, 1, 1, n) repeats the last. Return where they end, or -1."""
+    x = shift = 0
+    while x < line.shape[1]:
+        if at + 4 > len(data):
+            return -1
+        if x > 0 and data[at] == 1 and data[at + 1] == 1 and data[at + 2] == 1:
+            count = int(data[at + 3]) << shift
+            if shift > 16 or x + count > line.shape[1]:
+                return -1
+            for i in range(x, x + count):
+                for channel in range(4):
+                    line[channel, i] = line[channel, x - 1]
+            x, shift = x + count, shift + 8
+        else:
+            for channel in range(4):
+                line[channel, x] = data[at + channel]
+            x, shift = x + 1, 0
+        at += 4
+    return at

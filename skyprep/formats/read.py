@@ -1,0 +1,128 @@
+"""Reading a sky from any supported file."""
+
+import os
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from skyprep.arrays import Floats, Image, Mask
+from skyprep.errors import SkyError
+from skyprep.formats import exr_layout, fisheye, laval
+from skyprep.formats.exr_reading import read_exr_header, read_exr_pixels
+from skyprep.formats.header import Header
+from skyprep.formats.repair import repair
+from skyprep.geometry.lens import FisheyeLens
+from skyprep.geometry.projections import Dome, LatLong, Projection, projection_named
+from skyprep.image import Sky
+
+# The resampler's reconstruction looks a few pixels past the horizon.
+_ROWS_PAST_HORIZON = 8
+_PixelReader = Callable[[Path, int], tuple[Floats, Mask | None, Floats | None]]
+
+
+def read_header(path: str | os.PathLike[str], projection: str | None = None) -> Header:
+    """Return a file's size, projection and metadata, without reading its pixels.
+
+    `projection` names the mapping of a file that records none, or that of a merged capture's lens.
+    Otherwise a 2:1 image is a lat-long, and any other's projection is None.
+    """
+    path = Path(path)
+    header = _readers(path)[0](path)
+    if not header.native:
+        metadata, named = laval.describe(path, header.metadata)
+        header, projection = replace(header, metadata=metadata), projection or named
+    try:
+        return replace(header, projection=_projection(header, projection))
+    except SkyError as error:
+        raise SkyError(f"{path}: {error}") from error
+
+
+def read_sky(
+    path: str | os.PathLike[str], projection: str | None = None, *, ground: bool = True
+) -> Sky:
+    """Read an EXR or Radiance file. `projection` is as in `read_header`.
+
+    NaN, infinite and negative pixels are repaired, and counted in the provenance under "read".
+    Without `ground`, a lat-long's lower half may be left black, which halves time and memory.
+    """
+    path = Path(path)
+    header = read_header(path, projection)
+    grid, metadata, (height, width) = header.projection, header.metadata, header.shape
+    skip_ground = not ground and isinstance(grid, LatLong)
+    rows = min(height, height // 2 + _ROWS_PAST_HORIZON) if skip_ground else height
+    stored, valid, matrix = _readers(path)[1](path, rows)
+    was_half = stored.dtype == np.float16
+    pixels = _as_image(stored, height, rows)
+    del stored
+    if valid is not None:
+        valid = np.pad(valid, ((0, height - len(valid)), (0, 0)), mode="edge")
+
+    repairs = repair(pixels[:rows], was_half=was_half)
+    if repairs.count:
+        provenance = metadata.provenance | {"read": {"repaired_pixels": repairs.count}}
+        clipped = metadata.sun_clipped or repairs.overflowed
+        metadata = replace(metadata, provenance=provenance, sun_clipped=clipped)
+    if repairs.lost is not None:
+        valid = np.ones(header.shape, bool) if valid is None else valid
+        valid[:rows] &= ~repairs.lost
+    if matrix is not None:
+        for row in pixels[:rows]:
+            np.maximum(row @ matrix.T, 0, out=row)
+
+    if isinstance(grid, Dome) and not header.native:
+        fisheye.fill_rim(pixels, grid)
+    if grid is None and projection and isinstance(dome := projection_named(projection, 2), Dome):
+        grid = fisheye.lens_in_frame(pixels, dome)
+        if grid is None:
+            raise SkyError(
+                f"{path}: a {width}×{height} image with no image circle cannot be {projection}."
+                " Check --from, or crop it to the horizon's square."
+            )
+    return Sky(pixels, grid, metadata, valid)
+
+
+def repaired_pixels(sky: Sky) -> int:
+    """Return how many pixels were repaired when this sky, or its source, was read."""
+    step = sky.metadata.provenance.get("read")
+    count = step.get("repaired_pixels") if isinstance(step, dict) else 0
+    return count if isinstance(count, int) else 0
+
+
+def _readers(path: Path) -> tuple[Callable[[Path], Header], _PixelReader]:
+    with path.open("rb") as file:
+        start = file.read(4)
+    if start == exr_layout.MAGIC:
+        return read_exr_header, read_exr_pixels
+    if start.startswith(b"#?"):
+        from skyprep.formats import radiance  # Numba is slow to import
+
+        return radiance.read_radiance_header, radiance.read_radiance_pixels
+    kind = "neither an OpenEXR nor a Radiance HDR image" if start else "empty"
+    raise SkyError(f"{path}: the file is {kind}. Give an .exr or .hdr sky.")
+
+
+def _projection(header: Header, name: str | None) -> Projection | None:
+    height, width = header.shape
+    recorded = header.projection
+    if name is None:
+        is_latlong = not header.native and width == 2 * height
+        return LatLong(width) if is_latlong else recorded
+    if isinstance(recorded, FisheyeLens) and isinstance(dome := projection_named(name, 2), Dome):
+        return replace(recorded, curve=fisheye.lens_curve(dome))
+    if recorded:
+        return recorded
+    if name == LatLong.name and width != 2 * height:
+        raise SkyError(f"a latlong image is 2:1, but this is {width}×{height}. Check --from.")
+    named = projection_named(name, width)
+    return named if named.shape == header.shape else None
+
+
+def _as_image(stored: Floats, height: int, rows: int) -> Image:
+    """Return contiguous float32 of the full height. Untouched rows take no memory."""
+    if len(stored) == height and stored.dtype == np.float32 and stored.flags.c_contiguous:
+        return stored.view(np.float32)
+    pixels = np.zeros((height, *stored.shape[1:]), np.float32)
+    pixels[:rows] = stored[:rows]
+    return pixels
