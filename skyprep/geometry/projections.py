@@ -54,10 +54,10 @@ class Projection(ABC):
         """Return the grid that splits each of these pixels into four."""
         return replace(self, width=2 * self.width)
 
-    def bands(self, pixels: int = 1 << 18) -> list[slice]:
+    def bands(self, pixels: int = 1 << 18, multiple: int = 2) -> list[slice]:
         """Split the rows into bands of about this many pixels, to bound temporary memory."""
         height, width = self.shape
-        step = max(2, pixels // width // 2 * 2)
+        step = max(1, pixels // width // multiple) * multiple
         return [slice(top, min(top + step, height)) for top in range(0, height, step)]
 
     def centres(self, rows: slice = ALL, columns: slice = ALL) -> tuple[Floats, Floats]:

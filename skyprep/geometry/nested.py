@@ -1,0 +1,99 @@
+"""Moving between grids whose pixels nest: shrinking by whole factors, and doubling."""
+
+import numpy as np
+from numba import njit
+
+from skyprep.arrays import Floats, Image, Mask
+from skyprep.geometry.projections import LatLong, Projection
+from skyprep.threads import run_in_threads
+
+
+def shrink(pixels: Image, source: Projection, factor: int) -> Image:
+    """Return the solid-angle-weighted mean of each block of factor × factor pixels."""
+    height, width = source.shape
+    result = np.empty((height // factor, width // factor, pixels.shape[2]), np.float32)
+
+    def band(rows: slice) -> None:
+        angles = np.ascontiguousarray(source.solid_angles(rows))
+        _block_means(pixels[rows], angles, result[rows.start // factor : rows.stop // factor])
+
+    run_in_threads(band, source.bands(multiple=factor))
+    return result
+
+
+def double(pixels: Image, source: Projection) -> Image:
+    """Split each pixel into four along limited slopes: smooth, same mean, never negative."""
+    target = source.doubled()
+    result = np.empty((*target.shape, pixels.shape[2]), np.float32)
+    covered, wraps = source.covered(), isinstance(source, LatLong)
+
+    def band(rows: slice) -> None:
+        parents = slice(rows.start // 2, rows.stop // 2)
+        _split_along_slopes(pixels, covered, wraps, parents.start, result[rows])
+        keep_means(result[rows], pixels[parents], target.solid_angles(rows))
+
+    run_in_threads(band, target.bands())
+    return result
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def keep_means(children: Image, parents: Image, angles: Floats) -> None:
+    """Scale each 2×2 block of `children` in place to its parent's mean. `angles` are theirs."""
+    for y in range(0, len(children), 2):
+        for x in range(0, children.shape[1], 2):
+            a, b, c, d = angles[y, x], angles[y, x + 1], angles[y + 1, x], angles[y + 1, x + 1]
+            for channel in range(children.shape[2]):
+                energy = a * children[y, x, channel] + b * children[y, x + 1, channel]
+                energy += c * children[y + 1, x, channel] + d * children[y + 1, x + 1, channel]
+                parent = parents[y // 2, x // 2, channel]
+                gain = parent * (a + b + c + d) / energy
+                for row in range(y, y + 2):
+                    for column in range(x, x + 2):
+                        value = children[row, column, channel] * gain if energy > 0 else parent
+                        children[row, column, channel] = value if angles[row, column] > 0 else 0
+
+
+@njit(cache=True, nogil=True)
+def _block_means(pixels: Image, angles: Floats, result: Image) -> None:
+    rows, columns, channels = result.shape
+    factor = pixels.shape[1] // columns
+    for row in range(rows):
+        energy, area = np.zeros((columns, channels)), np.zeros(columns)
+        for y in range(row * factor, (row + 1) * factor):
+            for column in range(columns):
+                for x in range(column * factor, (column + 1) * factor):
+                    if angles[y, x] > 0:
+                        area[column] += angles[y, x]
+                        for channel in range(channels):
+                            energy[column, channel] += angles[y, x] * pixels[y, x, channel]
+        for column in range(columns):
+            for channel in range(channels):
+                result[row, column, channel] = energy[column, channel] / max(area[column], 1e-300)
+
+
+@njit(inline="always")
+def _limited_slope(before: float, value: float, after: float) -> float:
+    """Van Leer's monotonised central slope: 0 at a peak, so that a sun cannot ring."""
+    rise, onward = value - before, after - value
+    steepest = min(2 * abs(rise), 2 * abs(onward), abs(rise + onward) / 2)
+    return np.sign(rise) * steepest if rise * onward > 0 else 0.0
+
+
+@njit(cache=True, nogil=True)
+def _split_along_slopes(pixels: Image, covered: Mask, wraps: bool, top: int, out: Image) -> None:
+    height, width, channels = pixels.shape
+    for y in range(top, top + len(out) // 2):
+        for x in range(width):
+            left, right = (x - 1) % width, (x + 1) % width
+            left = left if (wraps or x > 0) and covered[y, left] else x
+            right = right if (wraps or x < width - 1) and covered[y, right] else x
+            above = y - 1 if y > 0 and covered[y - 1, x] else y
+            below = y + 1 if y < height - 1 and covered[y + 1, x] else y
+            for c in range(channels):
+                value = pixels[y, x, c]
+                across = _limited_slope(pixels[y, left, c], value, pixels[y, right, c]) / 4
+                down = _limited_slope(pixels[above, x, c], value, pixels[below, x, c]) / 4
+                for j in range(2):
+                    for i in range(2):
+                        child = value + (2 * i - 1) * across + (2 * j - 1) * down
+                        out[2 * (y - top) + j, 2 * x + i, c] = max(child, 0)

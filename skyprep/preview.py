@@ -1,0 +1,53 @@
+"""Eight-bit pictures of HDR skies, for people to look at."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from skyprep.arrays import Floats
+from skyprep.atomic import atomic_path
+from skyprep.colour import luminance
+
+Picture = NDArray[np.uint8]
+_KNEE = 0.5  # linear up to here, then a shoulder
+
+
+def auto_exposure(pixels: Floats) -> float:
+    """Return a gain that shows both blue sky and bright cloud. The sun does not sway it."""
+    step = max(1, pixels.shape[1] // 256)
+    values = luminance(pixels[::step, ::step])
+    lit = values[values > 0]
+    if not lit.size:
+        return 1.0
+    median, bright = np.percentile(lit, [50, 92])
+    return float(0.46 / np.sqrt(median * bright))
+
+
+def tonemap(pixels: Floats, exposure: float | None = None) -> Picture:
+    """Return sRGB, after multiplying by `exposure` and rolling the highlights off."""
+    gain = auto_exposure(pixels) if exposure is None else exposure
+    linear = np.maximum(pixels * np.float32(gain), 0)
+    over = np.maximum(linear - _KNEE, 0)
+    linear = np.minimum(linear, _KNEE) + (1 - _KNEE) * over / (over + 1 - _KNEE)
+    encoded = np.where(linear > 0.0031308, 1.055 * linear ** (1 / 2.4) - 0.055, 12.92 * linear)
+    return (encoded * 255 + 0.5).astype(np.uint8)
+
+
+def contact_sheet(pictures: Sequence[Picture], columns: int, gap: int = 2) -> Picture:
+    """Lay pictures of one size out in rows."""
+    height, width = (side + gap for side in pictures[0].shape[:2])
+    columns = min(columns, len(pictures))
+    sheet = np.zeros((-(-len(pictures) // columns) * height, columns * width, 3), np.uint8)
+    for index, picture in enumerate(pictures):
+        top, left = index // columns * height, index % columns * width
+        sheet[top : top + height - gap, left : left + width - gap] = picture
+    return sheet[: len(sheet) - gap, : sheet.shape[1] - gap]
+
+
+def save_png(path: Path | str, picture: Picture) -> None:
+    from PIL import Image
+
+    with atomic_path(Path(path)) as partial:
+        Image.fromarray(picture).save(partial, "PNG")
