@@ -89,11 +89,18 @@ def _split_along_slopes(pixels: Image, covered: Mask, wraps: bool, top: int, out
             right = right if (wraps or x < width - 1) and covered[y, right] else x
             above = y - 1 if y > 0 and covered[y - 1, x] else y
             below = y + 1 if y < height - 1 and covered[y + 1, x] else y
+            above_x = below_x = x
+            if wraps:
+                # A pole's neighbour lies opposite; and ground must not shade into sky.
+                above_x = (x + width // 2) % width if y == 0 else x
+                below_x = (x + width // 2) % width if y == height - 1 else x
+                if abs(2 * y + 1 - height) <= 1:
+                    above, above_x = y, x
             for c in range(channels):
                 value = pixels[y, x, c]
-                across = _limited_slope(pixels[y, left, c], value, pixels[y, right, c]) / 4
-                down = _limited_slope(pixels[above, x, c], value, pixels[below, x, c]) / 4
+                across = _limited_slope(pixels[y, left, c], value, pixels[y, right, c])
+                down = _limited_slope(pixels[above, above_x, c], value, pixels[below, below_x, c])
                 for j in range(2):
                     for i in range(2):
-                        child = value + (2 * i - 1) * across + (2 * j - 1) * down
+                        child = value + ((2 * i - 1) * across + (2 * j - 1) * down) / 4
                         out[2 * (y - top) + j, 2 * x + i, c] = max(child, 0)

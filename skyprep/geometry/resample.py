@@ -19,9 +19,7 @@ _BAND_PIXELS = 1 << 16
 _building = threading.Lock()
 
 
-def resample(
-    pixels: Floats, source: Projection, target: Projection, rotate: float = 0.0
-) -> Image:
+def resample(pixels: Floats, source: Projection, target: Projection, rotate: float = 0.0) -> Image:
     """Return non-negative rows × columns × channels on another grid, with their energy kept.
 
     `rotate` adds degrees to every azimuth. A pixel holds the mean over the part of it that the
