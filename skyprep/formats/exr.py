@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import OpenEXR
 
-from skyprep.arrays import Image, Mask
+from skyprep.arrays import Image
 from skyprep.atomic import atomic_path
 from skyprep.formats.exr_attributes import to_attributes
 from skyprep.formats.exr_layout import Layout
@@ -17,7 +17,6 @@ from skyprep.geometry.projections import Projection
 from skyprep.image import Sky
 from skyprep.metadata import Metadata
 
-VALID_CHANNEL = "valid"
 _BAND_PIXELS = 1 << 20
 
 
@@ -25,24 +24,20 @@ def write_exr(path: str | os.PathLike[str], sky: Sky) -> None:
     """Write a sky as lossless float32 RGB, with its metadata. It appears whole or not at all."""
     height, width = sky.pixels.shape[:2]
     step = max(1, _BAND_PIXELS // width)
-    rows = (slice(top, top + step) for top in range(0, height, step))
-    bands = ((sky.pixels[r], None if sky.valid is None else sky.valid[r]) for r in rows)
-    _write(Path(path), (height, width), to_attributes(sky.projection, sky.metadata), bands)
+    bands = (sky.pixels[top : top + step] for top in range(0, height, step))
+    attributes = to_attributes(sky.projection, sky.metadata, sky.valid)
+    _write(Path(path), (height, width), attributes, bands)
 
 
 def write_exr_bands(
     path: str | os.PathLike[str], projection: Projection, metadata: Metadata, bands: Iterable[Image]
 ) -> None:
     """Write the same file as `write_exr` from bands of any height, top first, one at a time."""
-    attributes = to_attributes(projection, metadata)
-    _write(Path(path), projection.shape, attributes, ((band, None) for band in bands))
+    _write(Path(path), projection.shape, to_attributes(projection, metadata), bands)
 
 
 def _write(
-    path: Path,
-    shape: tuple[int, int],
-    attributes: dict[str, Any],
-    bands: Iterable[tuple[Image, Mask | None]],
+    path: Path, shape: tuple[int, int], attributes: dict[str, Any], bands: Iterable[Image]
 ) -> None:
     """Have the library encode each band as a small file, and join their chunks under one header."""
     height, width = shape
@@ -50,11 +45,11 @@ def _write(
     offsets = np.zeros(height, "<i8")
     top = table_start = 0
     with atomic_path(path) as partial, partial.open("wb") as file:
-        for pixels, valid in bands:
+        for pixels in bands:
             bottom = top + len(pixels)
             if pixels.shape[1:] != (width, 3) or bottom > height:
                 raise ValueError(f"a band of {pixels.shape} at row {top} does not fit {shape}")
-            band = _encode(attributes | {"dataWindow": _window(top, bottom, width)}, pixels, valid)
+            band = _encode(attributes | {"dataWindow": _window(top, bottom, width)}, pixels)
             if top == 0:
                 table_start = file.write(band.header_ending_at(height - 1))
                 file.write(offsets.tobytes())
@@ -72,11 +67,9 @@ def _window(top: int, bottom: int, width: int) -> tuple[Any, Any]:
     return np.array([0, top], np.int32), np.array([width - 1, bottom - 1], np.int32)
 
 
-def _encode(attributes: dict[str, Any], pixels: Image, valid: Mask | None) -> Layout:
+def _encode(attributes: dict[str, Any], pixels: Image) -> Layout:
     # The binding ignores strides, and would write wrong pixels for a view.
     channels: dict[str, Any] = {"RGB": np.ascontiguousarray(pixels, np.float32)}
-    if valid is not None:
-        channels[VALID_CHANNEL] = np.ascontiguousarray(np.where(valid, np.float16(1), 0))
     # Float noise hardly compresses. RLE removes the black corners at a fraction of ZIP's cost.
     storage = {"type": OpenEXR.scanlineimage, "compression": OpenEXR.RLE_COMPRESSION}
     stream = io.BytesIO()

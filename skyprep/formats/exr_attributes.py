@@ -1,6 +1,8 @@
 """A sky's projection and metadata as EXR attributes, and back."""
 
+import base64
 import json
+import zlib
 from contextlib import suppress
 from dataclasses import asdict
 from datetime import datetime, timedelta, timezone
@@ -11,7 +13,7 @@ import numpy as np
 import OpenEXR
 from pydantic import TypeAdapter
 
-from skyprep.arrays import Floats
+from skyprep.arrays import Floats, Mask
 from skyprep.colour import RGB_FROM_XYZ, WHITE_LUMINANCE
 from skyprep.errors import SkyError
 from skyprep.formats.header import Header, damaged
@@ -26,7 +28,9 @@ _METADATA = TypeAdapter(Metadata)
 _LENS = TypeAdapter(FisheyeLens)
 
 
-def to_attributes(projection: Projection | None, metadata: Metadata) -> dict[str, Any]:
+def to_attributes(
+    projection: Projection | None, metadata: Metadata, valid: Mask | None = None
+) -> dict[str, Any]:
     """Return our own attributes, which are exact, and the standard ones for other programs."""
     attributes: dict[str, Any] = {
         "skydomeVersion": FORMAT_VERSION,
@@ -36,6 +40,10 @@ def to_attributes(projection: Projection | None, metadata: Metadata) -> dict[str
     }
     if isinstance(projection, FisheyeLens):
         attributes["skydomeLens"] = json.dumps(asdict(projection), default=np.generic.item)
+    if valid is not None:
+        # Not a channel: Mitsuba refuses any fourth one but alpha, which editors would apply.
+        packed = zlib.compress(np.packbits(valid).tobytes())
+        attributes["skydomeValid"] = base64.b64encode(packed).decode()
     if metadata.scale != "relative":
         attributes["whiteLuminance"] = WHITE_LUMINANCE
     if time := metadata.captured_at:
@@ -66,6 +74,17 @@ def from_attributes(path: Path, attributes: dict[str, Any], shape: tuple[int, in
     # Editors keep attributes when they crop, and the projection then no longer holds.
     fits = projection is not None and projection.shape == shape
     return Header(shape, projection if fits else None, metadata, native=True)
+
+
+def validity(attributes: dict[str, Any], shape: tuple[int, int]) -> Mask | None:
+    """Return the recorded mask, unless an editor has since changed the image's size."""
+    size = shape[0] * shape[1]
+    length = -(-size // 8)
+    packed = base64.b64decode(attributes.get("skydomeValid", ""))
+    bits = np.frombuffer(zlib.decompressobj().decompress(packed, length + 1), np.uint8)
+    return (
+        np.unpackbits(bits, count=size).view(bool).reshape(shape) if len(bits) == length else None
+    )
 
 
 def _recorded_projection(attributes: dict[str, Any], width: int) -> Projection | None:

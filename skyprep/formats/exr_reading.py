@@ -3,6 +3,7 @@
 import io
 import mmap
 import struct
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,8 +14,7 @@ import OpenEXR
 
 from skyprep.arrays import Floats, Mask
 from skyprep.errors import SkyError
-from skyprep.formats.exr import VALID_CHANNEL
-from skyprep.formats.exr_attributes import colour_matrix, from_attributes
+from skyprep.formats.exr_attributes import colour_matrix, from_attributes, validity
 from skyprep.formats.exr_layout import Layout, Window, window_shape
 from skyprep.formats.header import Header, check_size, damaged
 
@@ -37,7 +37,7 @@ def read_exr_pixels(path: Path, rows: int) -> tuple[Floats, Mask | None, Floats 
             raise ValueError("its pixels cannot be decoded")
         channels = {name: channel.pixels for name, channel in image.channels().items()}
         pixels = _colours(path, channels)
-        valid = channels[VALID_CHANNEL] > 0.5 if VALID_CHANNEL in channels else None
+        valid = validity(image.header(), window_shape(data))
         if data != frame:
             valid = np.ones(pixels.shape[:2], bool) if valid is None else valid
             pixels, valid = _placed(pixels, data, frame), _placed(valid, data, frame)
@@ -56,7 +56,7 @@ def _opened(path: Path) -> Iterator[Layout]:
             yield layout
         except SkyError:
             raise
-        except (RuntimeError, ValueError, struct.error) as error:
+        except (RuntimeError, ValueError, struct.error, zlib.error) as error:
             raise damaged(path, "OpenEXR cannot decode it") from error
 
 
@@ -89,7 +89,7 @@ def _colours(path: Path, channels: dict[str, Any]) -> Floats:
     for name in sorted(layers):
         if name in ("RGB", "RGBA") or name.endswith("Combined") or len(layers) == 1:
             return layers[name][..., :3]
-    grey = channels.keys() - {"A", VALID_CHANNEL}
+    grey = channels.keys() - {"A"}
     if len(grey) != 1:
         raise SkyError(
             f"{path}: no single RGB or grey image among its channels ({', '.join(channels)})."

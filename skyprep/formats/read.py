@@ -56,8 +56,6 @@ def read_sky(
     was_half = stored.dtype == np.float16
     pixels = _as_image(stored, height, rows)
     del stored
-    if valid is not None:
-        valid = np.pad(valid, ((0, height - len(valid)), (0, 0)), mode="edge")
 
     repairs = repair(pixels[:rows], was_half=was_half)
     if repairs.count:

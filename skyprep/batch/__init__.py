@@ -1,0 +1,1 @@
+"""The batch runner: progress, resuming and failures, on this machine or a Dask cluster."""

@@ -1,0 +1,92 @@
+"""Running many jobs, so that one bad input costs only its own job."""
+
+import errno
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sized
+from concurrent.futures import CancelledError
+from pathlib import Path
+from typing import Any
+
+from skyprep.batch.jobs import Job, Result
+from skyprep.batch.outputs import is_up_to_date, remove_abandoned
+from skyprep.batch.progress import progress
+from skyprep.batch.report import Report
+from skyprep.batch.workers import Workers, cluster_workers, local_workers
+from skyprep.errors import SkyError
+
+_JOBS_AHEAD_PER_WORKER = 3
+_RECOUNT_EVERY = 50
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
+
+
+def run_batch(
+    jobs: Iterable[Job],
+    *,
+    title: str,
+    total: int | None = None,
+    scheduler: str | None = None,
+    collect: Callable[[Any], None] | None = None,
+) -> Report:
+    """Run the jobs that are not up to date, on every core or on the Dask cluster at `scheduler`.
+
+    `collect` receives each finished job's value in this process, in the jobs' order. Only a few
+    jobs are under way at a time; give `total` where `jobs` is a generator.
+    """
+    total = len(jobs) if isinstance(jobs, Sized) else total
+    report, folders = Report(), set()
+    pool = cluster_workers(scheduler) if scheduler else local_workers()
+    with pool as workers, progress(title, total or 0) as update:
+        for finished, (job, future) in enumerate(_submitted(jobs, workers), 1):
+            if job.output:
+                folders.add(job.output.parent)
+            try:
+                result = future.result()
+            except Exception as error:
+                report.failures.append(_explain(job, error))
+            else:
+                (report.skipped if result.skipped else report.done).append(job.name)
+                for note in result.notes:
+                    report.notes[note].append(job.name)
+                if collect and not result.skipped:
+                    collect(result.value)
+            update(finished)
+    remove_abandoned(folders)
+    return report
+
+
+def _submitted(jobs: Iterable[Job], workers: Workers) -> Iterator[tuple[Job, Any]]:
+    """Yield each job with its future, staying just far enough ahead to keep the workers busy."""
+    pending: deque[tuple[Job, Any]] = deque()
+    memory = ahead = 0
+    for number, job in enumerate(jobs):
+        if number % _RECOUNT_EVERY == 0:
+            ahead = _JOBS_AHEAD_PER_WORKER * workers.count()
+        while pending and (len(pending) >= ahead or memory + job.memory > workers.memory):
+            memory -= pending[0][0].memory
+            yield pending.popleft()
+        pending.append((job, workers.submit(_run, job)))
+        memory += job.memory
+    while pending:
+        yield pending.popleft()
+
+
+def _run(job: Job) -> Result:
+    return Result(skipped=True) if is_up_to_date(job) else job.work()
+
+
+def _explain(job: Job, error: Exception) -> str:
+    """Return a failure as one line, or raise where every later job would fail too."""
+    if isinstance(error, CancelledError):
+        raise SkyError("the Dask scheduler went away. Run again to finish the rest.") from error
+    if isinstance(error, SkyError):
+        line = str(error)
+    elif isinstance(error, OSError) and error.strerror:
+        # An error while writing names a partial file, or none.
+        named = error.filename and not str(error.filename).endswith(".partial")
+        line = f"{error.filename if named else job.output or job.name}: {error.strerror}."
+        if error.errno in _NO_ROOM:
+            raise SkyError(f"{line} Make room and run again to finish the rest.") from error
+    else:
+        line = f"{job.name}: {type(error).__name__}: {error}"
+    return " ".join(line.removeprefix(f"{Path.cwd()}{os.sep}").splitlines())

@@ -1,0 +1,62 @@
+"""Where jobs run: threads on this machine, or a Dask cluster.
+
+Decoding, resampling and compression all release the GIL, so threads use every core, share one
+cache of resampling weights, and start at once. Nothing is ever forked.
+"""
+
+import math
+import os
+import sys
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import psutil
+
+from skyprep.errors import SkyError
+
+_CONNECT_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class Workers:
+    submit: Callable[..., Any]
+    """Takes a function and its arguments, and returns a future."""
+    count: Callable[[], int]
+    """How many jobs can run at once. A cluster may grow or shrink."""
+    memory: float
+    """The bytes that running jobs may take together."""
+
+
+def core_count() -> int:
+    """Return how many cores this process may use."""
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+@contextmanager
+def local_workers() -> Iterator[Workers]:
+    pool = ThreadPoolExecutor(core_count())
+    try:
+        yield Workers(pool.submit, core_count, 0.7 * psutil.virtual_memory().available)
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def cluster_workers(scheduler: str) -> Iterator[Workers]:
+    from distributed import Client  # slow to import
+
+    try:
+        client = Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise SkyError(
+            f"{scheduler}: no Dask scheduler answers there. Check --scheduler, or leave it out."
+        ) from error
+    with client:
+        if not client.nthreads():
+            print(f"{scheduler}: waiting for a worker to join.", file=sys.stderr)
+        submit = partial(client.submit, pure=False)
+        yield Workers(submit, lambda: max(1, sum(client.nthreads().values())), math.inf)

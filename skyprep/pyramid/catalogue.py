@@ -1,0 +1,85 @@
+"""The catalogue: what is known about each sky in a pyramid."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from datetime import datetime
+from typing import Any
+
+from skyprep.geometry.directions import Direction
+from skyprep.metadata import Scale, Sun
+
+WEATHERS = ("clear", "partly", "overcast", "lowsun", "twilight")
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Entry:
+    """One sky. Radiance and irradiance are on the source's scale, without `anchor_gain`."""
+
+    name: str
+    group: str
+    """Skies of one group are too alike to be split between training and testing."""
+    native_width: int
+    """The widest level that holds this sky."""
+    captured_at: str | None
+    """ISO 8601."""
+    latitude: float | None
+    longitude: float | None
+    scale: Scale
+    anchor_gain: float
+    """The factor that takes sky and sun to the project's unit: 1 unless the scale is relative."""
+    sun_azimuth: float
+    sun_elevation: float
+    sun_irradiance: tuple[float, float, float]
+    """What was taken out of the levels, as RGB. Zero where no disc shows."""
+    sun_source: str
+    sun_visibility: float
+    sun_clipped: bool
+    cloud_cover: float
+    weather: str
+    obstructed: float
+    extra: dict[str, str | float] = field(default_factory=dict)
+    """The user's own columns from a labels file."""
+    automatic: dict[str, Any] = field(default_factory=dict)
+    """The computed value of each label that the user overrode."""
+    exponent: int
+    """Radiance is the stored value times 2 to this power."""
+    source: str
+    """The file's path from the folder that holds the store."""
+    fingerprint: str
+    digest: str
+    """The SHA-256 of the file."""
+    slot: int = -1
+    """The sky's position along the first axis of the store's arrays."""
+    replaces: int | None = None
+    """The slot of an earlier version of this sky, which readers pass over."""
+
+    @classmethod
+    def from_json(cls, row: Mapping[str, Any]) -> "Entry":
+        return cls(**{**row, "sun_irradiance": tuple(row["sun_irradiance"])})
+
+    def to_json(self) -> dict[str, Any]:
+        return {column.name: getattr(self, column.name) for column in fields(self)}
+
+    @property
+    def time(self) -> datetime | None:
+        return datetime.fromisoformat(self.captured_at) if self.captured_at else None
+
+    @property
+    def date(self) -> str | None:
+        """The local day, as YYYY-MM-DD."""
+        return self.captured_at and self.captured_at[:10]
+
+    @property
+    def sun_direction(self) -> Direction:
+        """Always given. For a hidden sun at an unknown time, it is an estimate."""
+        return Direction(self.sun_azimuth, self.sun_elevation)
+
+    @property
+    def sun(self) -> Sun | None:
+        return Sun(self.sun_direction, self.sun_irradiance) if any(self.sun_irradiance) else None
+
+
+def current(entries: list[Entry]) -> list[Entry]:
+    """Return the entries that no later one replaces."""
+    replaced = {entry.replaces for entry in entries}
+    return [entry for entry in entries if entry.slot not in replaced]
