@@ -1,0 +1,130 @@
+"""Everything that is learnt from one sky: its sun, clouds, obstacles and labels."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from skyprep.arrays import Image, Mask
+from skyprep.colour import WHITE_LUMINANCE, luminance
+from skyprep.geometry.directions import Direction
+from skyprep.geometry.projections import Dome, Projection
+from skyprep.image import Sky
+from skyprep.metadata import Metadata, Sun
+from skyprep.sky.clouds import cloud_cover, cloud_probability
+from skyprep.sky.glow import sun_from_glow
+from skyprep.sky.illuminance import anchor_gain, illuminance
+from skyprep.sky.labels import Labels, SunSource, weather_for
+from skyprep.sky.obstacles import find_obstacles
+from skyprep.sky.reduced import (
+    geometry_of,
+    mask_from_panorama,
+    panorama_of,
+    reduced,
+    resized,
+    usable,
+)
+from skyprep.sky.separation import separate_sun
+
+LABEL_ROWS = 1024
+# Further than this from the disc, the ephemeris was given a wrong time, site or north.
+_AGREEMENT_DEG = 3.0
+
+
+@dataclass(frozen=True, eq=False)
+class Analysis:
+    sunless: Sky
+    """The sky without sun and glare, on the source's grid and scale. `valid` is always set."""
+    sun: Sun | None
+    """What was taken out, so that sunless + sun has the source's energy. None without a disc."""
+    cloud: Image
+    """The probability of cloud, rows × columns, on `cloud_grid`."""
+    cloud_grid: Projection
+    """The source's grid, or a smaller one where the source has over 1024 rows."""
+    labels: Labels
+
+
+def analyse(sky: Sky, *, fixed_obstacles: Mask | None = None, in_place: bool = False) -> Analysis:
+    """Separate the sun from a sky, find its obstacles and clouds, and label it.
+
+    `fixed_obstacles` comes from `skyprep.sky.timelapse`. With `in_place`, the sun is removed from
+    the sky's own pixels, which saves a copy of a large image.
+    """
+    separation = separate_sun(sky)
+    sun = separation.sun if separation else None
+    pixels = sky.pixels.copy() if separation and not in_place else sky.pixels
+    if separation:
+        separation.remove_from(pixels)
+    sunless = replace(sky, pixels=pixels, metadata=replace(sky.metadata, sun=None))
+
+    small = reduced(sunless, LABEL_ROWS)
+    panorama, seen = panorama_of(small)
+    obstacles = np.zeros_like(seen)
+    if sky.metadata.sun is None:  # A sky that was drawn has no obstacles but those it declares.
+        obstacles = find_obstacles(panorama, seen)
+    if fixed_obstacles is not None:
+        obstacles |= resized(fixed_obstacles.astype(np.float32), seen.shape) > 0.25
+    blocked = mask_from_panorama(obstacles, small.grid)
+    if not isinstance(small.grid, Dome):
+        blocked |= geometry_of(small.grid).directions[..., 2] < 0
+    small = replace(small, valid=usable(small) & ~blocked)
+
+    located = _locate(sky.metadata, sun)
+    direction, source = located or (sun_from_glow(panorama, seen & ~obstacles), "glow")
+    cloud = cloud_probability(small, direction)
+    cover = cloud_cover(cloud, small)
+
+    metadata = sky.metadata
+    flagged = metadata.sun_clipped or bool(separation and separation.flat_topped)
+    beam = float(luminance(np.array(sun.irradiance))) * WHITE_LUMINANCE if sun else 0.0
+    diffuse, obstructed = _diffuse_lux_and_obstruction(small)
+    gain = 1.0
+    if metadata.scale == "relative":
+        gain = anchor_gain(direction.elevation, cover, diffuse, beam * max(direction.vector[2], 0))
+    clear_beam = illuminance(max(direction.elevation, 0)).direct_normal
+    labels = Labels(
+        sun_direction=direction,
+        sun_source=source,
+        sun_visibility=min(1.0, float(gain * beam / clear_beam)),
+        sun_clipped=flagged and metadata.sun_restored_by is None,
+        cloud_cover=cover,
+        weather=weather_for(cover),
+        obstructed=obstructed,
+        anchor_gain=float(gain),
+    )
+    sunless = replace(sunless, valid=_at_full_size(blocked, sky))
+    return Analysis(sunless, sun, cloud, small.grid, labels)
+
+
+def expected_sun(metadata: Metadata) -> Direction | None:
+    """Return the sun's place by the ephemeris, where time, zone, site and north are all known."""
+    time, site = metadata.captured_at, metadata.site
+    if not (metadata.north_known and site and time and time.tzinfo):
+        return None
+    from skyprep.sky.ephemeris import sun_position
+
+    return sun_position(time, site)
+
+
+def _locate(metadata: Metadata, disc: Sun | None) -> tuple[Direction, SunSource] | None:
+    source: SunSource = "metadata" if metadata.sun else "ephemeris"
+    stated = metadata.sun.direction if metadata.sun else expected_sun(metadata)
+    if stated and (disc is None or stated.angle_to(disc.direction) < _AGREEMENT_DEG):
+        return stated, source
+    return (disc.direction, "disc") if disc else None
+
+
+def _diffuse_lux_and_obstruction(sky: Sky) -> tuple[float, float]:
+    """Return the lux that the sky would give if it went on behind its obstacles, and their share."""
+    geometry = geometry_of(sky.grid)
+    open_angles = geometry.solid_angles * usable(sky)
+    weights = open_angles * np.maximum(geometry.directions[..., 2], 0)
+    mean = float(np.vdot(luminance(sky.pixels), weights)) / max(float(weights.sum()), 1e-30)
+    obstructed = 1 - float(open_angles.sum(dtype=np.float64)) / (2 * np.pi)
+    return np.pi * mean * WHITE_LUMINANCE, round(max(obstructed, 0.0), 5)
+
+
+def _at_full_size(blocked: Mask, sky: Sky) -> Mask:
+    """Return the sky's own validity, less what is blocked in its small copy."""
+    valid = resized(blocked.view(np.uint8) * np.uint8(255), sky.grid.shape) < 64
+    valid &= sky.grid.covered()
+    return valid if sky.valid is None else valid & sky.valid

@@ -1,0 +1,66 @@
+"""How much daylight there is in any weather, from noon to dusk.
+
+The clear sky is Janiczek and DeYoung's (US Naval Observatory Circular 171, 1987). Cloud follows
+Kasten and Czeplak (Solar Energy 24, 1980), whose ratios of irradiance are applied to illuminance.
+"""
+
+import math
+from dataclasses import dataclass
+
+_SUN_ABOVE_AIR_LUX = 133_775.0
+_EARTH_RADIUS_IN_AIR_DEPTHS = 753.66156
+# Haze can double a clear sky's diffuse light while the total hardly changes.
+_HAZE_ALLOWANCE = 2.0
+
+
+@dataclass(frozen=True)
+class Illuminance:
+    """Lux on level ground. Divide by 10,000 for the project's unit."""
+
+    diffuse: float
+    direct: float
+    direct_normal: float
+    """The sun's light on a surface that faces it."""
+
+    @property
+    def total(self) -> float:
+        """The global horizontal illuminance."""
+        return self.diffuse + self.direct
+
+
+def illuminance(
+    elevation: float, cloud_cover: float = 0.0, sun_visibility: float | None = None
+) -> Illuminance:
+    """Return the daylight for a sun at `elevation` degrees and a cloud cover from 0 to 1.
+
+    `sun_visibility` is the share of the clear sky's beam that gets past the clouds at this
+    moment. Without it, the beam is the long-run mean for that cover.
+    """
+    sine = math.sin(math.radians(elevation))
+    radius = _EARTH_RADIUS_IN_AIR_DEPTHS
+    air_mass = math.sqrt((radius * sine) ** 2 + 2 * radius + 1) - radius * sine
+    beam = _SUN_ABOVE_AIR_LUX * math.exp(-0.21 * air_mass) if elevation >= 0 else 0.0
+    scattered = 0.0289 * math.exp(-0.042 * air_mass) * (1 + math.radians(elevation + 90) * sine)
+    clear_diffuse, clear_direct = _SUN_ABOVE_AIR_LUX * scattered, beam * max(sine, 0)
+
+    transmitted = 1 - 0.75 * cloud_cover**3.4
+    # Their diffuse share, 0.3 + 0.7 cover², with this clear sky's own share in place of 0.3.
+    diffuse = transmitted * (clear_diffuse + clear_direct * cloud_cover**2)
+    if sun_visibility is None:
+        sun_visibility = transmitted * (1 - cloud_cover**2)
+    return Illuminance(diffuse, clear_direct * sun_visibility, beam * sun_visibility)
+
+
+def anchor_gain(elevation: float, cloud_cover: float, diffuse: float, direct: float) -> float:
+    """Return the factor that brings a relative sky's light to the model's lux.
+
+    `diffuse` and `direct` are its horizontal illuminances. A sky in full sun is matched by its
+    total, which haze hardly changes. The weaker the sun, clipped or veiled, the more the match
+    rests on the diffuse light alone, so that a lost sun never inflates the sky.
+    """
+    if diffuse <= 0:
+        return 1.0
+    model = illuminance(elevation, cloud_cover, sun_visibility=1.0)
+    sunniness = min(1.0, direct / diffuse * model.diffuse / max(model.direct, 1e-9) * 4)
+    by_diffuse = model.diffuse / diffuse * _HAZE_ALLOWANCE**sunniness
+    return min(model.total / (diffuse + direct), by_diffuse)
