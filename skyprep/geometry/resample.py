@@ -3,15 +3,16 @@
 import threading
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import pairwise
 
 import numpy as np
-from numba import njit
 
 from skyprep.arrays import Floats, Image, Mask
 from skyprep.geometry.nested import double, shrink
 from skyprep.geometry.overlaps import Overlaps, can_trace, overlaps
 from skyprep.geometry.projections import Dome, LatLong, Projection
-from skyprep.threads import in_threads, run_in_threads
+from skyprep.geometry.sparse import Indices, gather, scatter, transposed
+from skyprep.threads import core_count, in_threads, run_in_threads
 
 _BLOCKY = 1.2  # a source pixel this much wider than the target's is doubled first
 _MOST_CACHED_OVERLAPS = 48e6  # 8 bytes each
@@ -35,9 +36,7 @@ def resample_bands(pixels: Floats, source: Dome, target: Projection) -> Iterator
     def band(rows: slice) -> Image:
         if grid == target:
             return image[rows] * target.covered(rows)[..., None]
-        means = np.empty((rows.stop - rows.start, target.width, image.shape[2]), np.float32)
-        _gather(overlaps(target, rows, grid, 0.0), 0, _flat(image), _flat(means), None)
-        return means
+        return _target_band(image, grid, target, rows, 0.0)[0]
 
     return in_threads(band, target.bands(_BAND_PIXELS))
 
@@ -85,30 +84,47 @@ def _means_and_areas(
     areas = np.zeros(target.shape, np.float32)
     sphere = 4 * np.pi if isinstance(source, LatLong) and nested else 2 * np.pi
     expected = sphere * (1 / source.pixel_angle + 1 / target.pixel_angle) ** 2
-    cached = None
     if expected <= _MOST_CACHED_OVERLAPS:
         with _building:
-            build = _small_overlaps if expected < 2e6 else _large_overlaps
-            cached = build(source, target, rotate)
+            build = _small_weights if expected < 2e6 else _large_weights
+            (starts, others, angles), order = build(source, target, rotate)
 
-    def gather(rows: slice) -> None:
-        found = cached or overlaps(target, rows, source, -rotate)
-        first = rows.start * target.width if cached else 0
-        _gather(found, first, _flat(image), _flat(means[rows]), areas[rows].ravel())
+        def gather_part(span: tuple[int, int]) -> None:
+            part = Overlaps(starts[span[0] : span[1] + 1], others, angles)
+            gather(part, order[span[0] : span[1]], _flat(image), _flat(means), areas.ravel())
 
-    if cached or can_trace(target, source):
-        run_in_threads(gather, target.bands(2 * _BAND_PIXELS))
+        parts = min(core_count(), 1 + len(angles) // 500_000)
+        cuts = np.searchsorted(starts, np.arange(parts) * len(angles) // parts)
+        run_in_threads(gather_part, pairwise([*cuts, len(order)]))
+        return means, areas
+
+    def fill(rows: slice) -> None:
+        means[rows], areas[rows] = _target_band(image, source, target, rows, rotate)
+
+    if can_trace(target, source):
+        run_in_threads(fill, target.bands(_BAND_PIXELS))
         return means, areas
     bands = source.bands(_BAND_PIXELS)
     traced = in_threads(lambda rows: overlaps(source, rows, target, rotate), bands)
     for rows, found in zip(bands, traced, strict=True):
-        _scatter(found, _flat(image[rows]), _flat(means), areas.ravel())
+        scatter(found, _flat(image[rows]), _flat(means), areas.ravel())
     np.divide(means, areas[..., None], out=means, where=areas[..., None] > 0)
     return means, areas
 
 
-def _all_overlaps(source: Projection, target: Projection, rotate: float) -> Overlaps:
-    """Return the overlaps of every target pixel."""
+def _target_band(
+    image: Image, source: Projection, target: Projection, rows: slice, rotate: float
+) -> tuple[Image, Image]:
+    areas = np.empty((rows.stop - rows.start, target.width), np.float32)
+    means = np.empty((*areas.shape, image.shape[2]), np.float32)
+    order = np.arange(areas.size, dtype=np.uint32)
+    found = overlaps(target, rows, source, -rotate)
+    gather(found, order, _flat(image), _flat(means), areas.ravel())
+    return means, areas
+
+
+def _weights(source: Projection, target: Projection, rotate: float) -> tuple[Overlaps, Indices]:
+    """Return the overlaps of the target's pixels, and which pixel each row of them belongs to."""
     forward = can_trace(target, source)
     traced, grid, turn = (target, source, -rotate) if forward else (source, target, rotate)
     bands = traced.bands(_BAND_PIXELS)
@@ -117,74 +133,9 @@ def _all_overlaps(source: Projection, target: Projection, rotate: float) -> Over
     others = np.concatenate([part.others for part in parts])
     whole = Overlaps(np.cumsum(counts), others, np.concatenate([part.angles for part in parts]))
     del parts
-    return whole if forward else _transposed(whole, target.shape[0] * target.width)
+    pixels = target.shape[0] * target.width
+    return (whole, np.arange(pixels, dtype=np.uint32)) if forward else transposed(whole, pixels)
 
 
-_small_overlaps = lru_cache(maxsize=16)(_all_overlaps)
-_large_overlaps = lru_cache(maxsize=2)(_all_overlaps)
-
-
-@njit(cache=True, nogil=True)
-def _transposed(found: Overlaps, rows: int) -> Overlaps:
-    starts = np.zeros(rows + 2, np.int64)
-    for other in found.others:
-        starts[other + 2] += 1
-    starts = np.cumsum(starts)
-    others, angles = np.empty_like(found.others), np.empty_like(found.angles)
-    for pixel in range(len(found.starts) - 1):
-        for n in range(found.starts[pixel], found.starts[pixel + 1]):
-            slot = starts[found.others[n] + 1]
-            others[slot], angles[slot] = pixel, found.angles[n]
-            starts[found.others[n] + 1] += 1
-    return Overlaps(starts[:-1], others, angles)
-
-
-@njit(cache=True, nogil=True, fastmath={"contract"}, error_model="numpy")
-def _gather(found: Overlaps, first: int, source: Image, means: Image, areas: Image | None) -> None:
-    starts, others, angles = found
-    last = source.shape[1] - 1
-    # Three channels at a time keeps the sums in registers.
-    for c0 in range(0, last + 1, 3):
-        c1, c2 = min(c0 + 1, last), min(c0 + 2, last)
-        for pixel in range(len(means)):
-            area = sum0 = sum1 = sum2 = 0.0
-            for n in range(np.uint64(starts[first + pixel]), np.uint64(starts[first + pixel + 1])):
-                angle, other = np.float64(angles[n]), others[n]
-                area += angle
-                sum0 += angle * source[other, np.uint64(c0)]
-                sum1 += angle * source[other, np.uint64(c1)]
-                sum2 += angle * source[other, np.uint64(c2)]
-            scale = 1 / area if area > 0 else 0.0
-            means[pixel, c0], means[pixel, c1] = sum0 * scale, sum1 * scale
-            means[pixel, c2] = sum2 * scale
-            if areas is not None:
-                areas[pixel] = area
-
-
-@njit(cache=True, nogil=True)
-def _scatter(found: Overlaps, source: Image, energies: Image, areas: Image) -> None:
-    starts, others, angles = found
-    channels = source.shape[1]
-    # Thousands of lat-long pixels meet in one at the zenith. Too many to add up in float32, so
-    # each target's sums wait in a small float64 table until another target needs the slot.
-    slots = 61
-    owners, sums = np.zeros(slots, np.uint32), np.zeros((slots, channels + 1))
-
-    def flush(slot: int) -> None:
-        for c in range(channels):
-            energies[owners[slot], c] += sums[slot, c]
-            sums[slot, c] = 0
-        areas[owners[slot]] += sums[slot, channels]
-        sums[slot, channels] = 0
-
-    for pixel in range(len(source)):
-        for n in range(starts[pixel], starts[pixel + 1]):
-            slot = others[n] % slots
-            if owners[slot] != others[n]:
-                flush(slot)
-                owners[slot] = others[n]
-            for c in range(channels):
-                sums[slot, c] += np.float64(angles[n]) * source[pixel, c]
-            sums[slot, channels] += angles[n]
-    for slot in range(slots):
-        flush(slot)
+_small_weights = lru_cache(maxsize=16)(_weights)
+_large_weights = lru_cache(maxsize=2)(_weights)
