@@ -1,0 +1,143 @@
+"""From a merged capture to a dome: the camera file's geometry, clock and obstacles."""
+
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+
+import cv2
+import numpy as np
+from scipy import sparse
+
+from skyprep.arrays import Image, Mask
+from skyprep.camera.file import Camera, Lens
+from skyprep.camera.pictures import read_picture
+from skyprep.camera.restore import restore_clipped_sun
+from skyprep.errors import SkyError
+from skyprep.geometry.lens import FisheyeLens
+from skyprep.geometry.projections import Projection
+from skyprep.geometry.resample import resample
+from skyprep.image import Sky, reproject
+from skyprep.metadata import Metadata
+
+# A lens further than this from a frame's image circle, in radii, belongs to another camera.
+_MOST_CIRCLE_MISMATCH = 0.15
+_MOST_HIDDEN_SHARE = 0.02
+
+
+def to_dome(
+    sky: Sky,
+    target: Projection,
+    camera: Camera | None = None,
+    *,
+    rotate: float = 0.0,
+    restore_sun: bool = True,
+) -> Sky:
+    """Return the sky in `target`, by one resampling, with a clipped sun's energy given back.
+
+    The camera is applied only to a merged capture, so never twice and never to an outside sky.
+    """
+    obstacles = None
+    if camera and is_capture(sky.metadata):
+        sky, obstacles = _with_camera(sky, camera)
+    if restore_sun:
+        sky = restore_clipped_sun(sky)
+    dome = reproject(sky, target, rotate=rotate)
+    if obstacles is None:
+        return dome
+    # A pixel that an obstacle only cuts is darkened by it, so it cannot count as sky either.
+    clear = resample(obstacles[..., None], sky.grid, target, rotate)[..., 0] < _MOST_HIDDEN_SHARE
+    return replace(dome, valid=clear if dome.valid is None else clear & dome.valid)
+
+
+def is_capture(metadata: Metadata) -> bool:
+    """Return whether a sky comes straight from merging, with no camera geometry applied yet."""
+    return metadata.sensor_origin is not None and "camera" not in metadata.provenance
+
+
+def capture_projection(
+    found: Projection | None, shape: tuple[int, ...], metadata: Metadata, camera: Camera | None
+) -> Projection | None:
+    """Return the camera's lens on a merged crop, or else the projection that its file gave."""
+    if not (camera and camera.lens and is_capture(metadata)):
+        return found
+    if found is not None and not isinstance(found, FisheyeLens):
+        return found
+    lens = camera.lens.projection(shape, metadata.sensor_origin or (0, 0))
+    if found and np.abs(np.subtract(lens.circle, found.circle)).max() > (
+        _MOST_CIRCLE_MISMATCH * found.radius
+    ):
+        raise SkyError(
+            "the camera file's lens does not match this capture's image circle."
+            " Name the right file with --camera, or run skyprep calibrate."
+        )
+    return lens
+
+
+def _with_camera(sky: Sky, camera: Camera) -> tuple[Sky, Image | None]:
+    """Also return the obstacle mask on the crop, 1 where the sky is hidden."""
+    metadata, pixels, valid = sky.metadata, sky.pixels, sky.valid
+    lens = capture_projection(sky.projection, pixels.shape, metadata, camera)
+    if lens is not None and not isinstance(lens, FisheyeLens):
+        return sky, None  # already a dome
+    if lens and camera.chromatic_aberration != (1, 1):
+        pixels = pixels.copy()
+        for channel, size in zip((0, 2), camera.chromatic_aberration, strict=True):
+            pixels[..., channel] = _shrunk(pixels[..., channel], lens.centre, size)
+    obstacles = None
+    if camera.obstacle_mask:
+        open_sky = open_sky_on_crop(camera.obstacle_mask, pixels.shape, metadata.sensor_origin)
+        valid = open_sky if valid is None else valid & open_sky
+        obstacles = (~open_sky).astype(np.float32)
+
+    applied = camera.model_dump(mode="json", include={"lens", "clock", "chromatic_aberration"})
+    applied["obstacle_mask"] = camera.obstacle_mask.name if camera.obstacle_mask else None
+    metadata = replace(
+        metadata,
+        captured_at=metadata.captured_at and camera.clock.true_time(metadata.captured_at),
+        site=metadata.site or camera.site,
+        north_known=_knows_north(camera.lens, metadata),
+        provenance=metadata.provenance | {"camera": applied},
+    )
+    return Sky(pixels, lens, metadata, valid), obstacles
+
+
+def _knows_north(lens: Lens | None, metadata: Metadata) -> bool:
+    return lens.heading is not None if lens else metadata.north_known
+
+
+def open_sky_on_crop(path: Path, shape: tuple[int, ...], origin: tuple[int, int] | None) -> Mask:
+    """Return where an obstacle mask, drawn on the whole sensor or on this crop, shows sky."""
+    if not path.is_file():
+        raise SkyError(f"{path}: no such obstacle mask. Correct obstacle_mask in the camera file.")
+    mask = _read_mask(path, path.stat().st_mtime_ns)
+    height, width = shape[:2]
+    x, y = origin if origin and mask.shape != (height, width) else (0, 0)
+    crop = mask[y : y + height, x : x + width]
+    if crop.shape != (height, width):
+        raise SkyError(
+            f"{path}: at {mask.shape[1]}×{mask.shape[0]}, this mask does not cover the capture."
+            f" Draw it at the sensor's size, or at the merged image's {width}×{height}."
+        )
+    return crop
+
+
+@lru_cache(maxsize=1)
+def _read_mask(path: Path, modified: int) -> Mask:
+    grey = cv2.cvtColor(read_picture(path), cv2.COLOR_RGB2GRAY)
+    if not grey.max() > 0:
+        raise SkyError(f"{path}: the mask is all black. Paint the sky white, and obstacles black.")
+    return grey > grey.max() / 2
+
+
+def _shrunk(channel: Image, centre: tuple[float, float], size: float) -> Image:
+    """Undo a magnification about the centre. Each new pixel is the exact mean over its area."""
+
+    def overlaps(count: int, middle: float) -> sparse.csr_array:
+        edges = np.clip(middle + size * (np.arange(count + 1) - middle), 0, count)
+        cuts = np.union1d(edges, np.arange(np.ceil(edges[0]), edges[-1]))
+        new = np.searchsorted(edges, cuts[:-1], side="right") - 1
+        shares = (np.diff(cuts) / np.diff(edges)[new]).astype(np.float32)
+        return sparse.csr_array((shares, (new, cuts[:-1].astype(int))), shape=(count, count))
+
+    height, width = channel.shape
+    return overlaps(height, centre[1]) @ channel @ overlaps(width, centre[0]).T
