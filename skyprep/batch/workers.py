@@ -5,7 +5,6 @@ cache of resampling weights, and start at once. Nothing is ever forked.
 """
 
 import math
-import os
 import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -17,6 +16,7 @@ from typing import Any
 import psutil
 
 from skyprep.errors import SkyError
+from skyprep.threads import core_count
 
 _CONNECT_SECONDS = 10
 
@@ -29,11 +29,6 @@ class Workers:
     """How many jobs can run at once. A cluster may grow or shrink."""
     memory: float
     """The bytes that running jobs may take together."""
-
-
-def core_count() -> int:
-    """Return how many cores this process may use."""
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 @contextmanager

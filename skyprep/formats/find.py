@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Collection
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from skyprep.errors import SkyError
 from skyprep.formats import laval
@@ -19,17 +19,24 @@ def find_skies(source: Path, *, exclude: Collection[Path] = ()) -> dict[str, Pat
     if not source.exists():
         raise SkyError(f"{source}: no such file or folder. Give a sky, or a folder of them.")
     if not source.is_dir():
-        return {_name(source, source.parent): source}
+        return {PurePosixPath(sky_name(source.absolute())).name: source}
     skies: dict[str, Path] = {}
     # With .exr first, x.exr keeps the name x when x.hdr turns up beside it.
     for path in sorted(_walk(source, exclude), key=lambda path: (path.suffix.lower(), path)):
-        name = _name(path, source)
+        name = _name_below(source, path)
         while name in skies:
             name += "_" + path.suffix[1:]
         skies[name] = path
     if not skies:
         raise SkyError(f"{source}: no .exr or .hdr files in it. Give a folder of HDR skies.")
     return dict(sorted(skies.items()))
+
+
+def sky_name(path: Path) -> str:
+    """Return a path without its suffix, and with the Laval layout's folders joined into a stem."""
+    if len(path.parts) >= 3 and laval.capture_time(path):
+        return (path.parents[2] / "_".join(path.parts[-3:-1])).as_posix()
+    return path.with_suffix("").as_posix()
 
 
 def _walk(source: Path, exclude: Collection[Path]) -> list[Path]:
@@ -54,8 +61,8 @@ def _raise(error: OSError) -> None:
     raise error
 
 
-def _name(path: Path, root: Path) -> str:
-    if laval.capture_time(path):
-        above = path.relative_to(root).parts[:-3]
-        return "/".join([*above, "_".join(path.absolute().parts[-3:-1])])
-    return path.relative_to(root).with_suffix("").as_posix()
+def _name_below(root: Path, path: Path) -> str:
+    below = path.relative_to(root)
+    if laval.capture_time(path):  # the root may be a day's folder, whose name is needed
+        below = Path(*below.parts[:-3], *path.absolute().parts[-3:])
+    return sky_name(below)

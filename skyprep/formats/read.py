@@ -19,6 +19,7 @@ from skyprep.image import Sky
 
 # The resampler's reconstruction looks a few pixels past the horizon.
 _ROWS_PAST_HORIZON = 8
+_SMALL_FILE_BYTES = 1 << 20
 _PixelReader = Callable[[Path, int], tuple[Floats, Mask | None, Floats | None]]
 
 
@@ -86,6 +87,23 @@ def repaired_pixels(sky: Sky) -> int:
     step = sky.metadata.provenance.get("read")
     count = step.get("repaired_pixels") if isinstance(step, dict) else 0
     return count if isinstance(count, int) else 0
+
+
+def repair_notes(sky: Sky) -> tuple[str, ...]:
+    """Return what a batch should say about a sky's repaired pixels."""
+    count = repaired_pixels(sky)
+    return (f"{count} NaN, infinite or negative pixel(s) repaired.",) if count else ()
+
+
+def memory_to_read(path: Path) -> int:
+    """Return about how many bytes a file's pixels take, and 0 for a small or unreadable file."""
+    try:
+        if path.stat().st_size < _SMALL_FILE_BYTES:
+            return 0
+        height, width = read_header(path).shape
+    except (SkyError, OSError):
+        return 0
+    return 12 * height * width
 
 
 def _readers(path: Path) -> tuple[Callable[[Path], Header], _PixelReader]:

@@ -79,6 +79,12 @@ class Entry:
         return Sun(self.sun_direction, self.sun_irradiance) if any(self.sun_irradiance) else None
 
 
+def weather_named(text: str) -> str | None:
+    """Return the weather that a person means by "Partly cloudy" or "low sun", if any."""
+    word = "".join(filter(str.isalpha, text.casefold())).removesuffix("cloudy")
+    return word if word in WEATHERS else None
+
+
 def current(entries: list[Entry]) -> list[Entry]:
     """Return the entries that no later one replaces."""
     replaced = {entry.replaces for entry in entries}

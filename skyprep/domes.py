@@ -1,0 +1,133 @@
+"""The reproject step: files of any supported kind in, skies in one standard projection out."""
+
+import math
+import os
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from skyprep.batch.jobs import Job, Result, fingerprint
+from skyprep.batch.report import Report
+from skyprep.batch.runner import run_batch
+from skyprep.camera.file import Camera, load_camera
+from skyprep.errors import SkyError
+from skyprep.formats import laval
+from skyprep.formats.exr import write_exr
+from skyprep.formats.find import find_skies
+from skyprep.formats.read import memory_to_read, read_header, read_sky, repair_notes
+from skyprep.geometry.projections import MAX_WIDTH, LatLong, Projection, Radial, projection_named
+
+_WORKING_COPIES = 2
+
+
+@dataclass(frozen=True)
+class _Settings:
+    projection: str
+    size: int | None
+    source_projection: str | None
+    camera: Camera
+    rotate: float
+    restore_sun: bool
+
+
+def reproject_files(
+    source: str | os.PathLike[str] = "hdr",
+    destination: str | os.PathLike[str] = "domes",
+    *,
+    projection: str,
+    size: int | None = None,
+    source_projection: str | None = None,
+    camera: str | os.PathLike[str] | None = None,
+    rotate: float = 0.0,
+    restore_sun: bool = True,
+    scheduler: str | None = None,
+) -> Report:
+    """Reproject a file, or every sky under a folder, into an EXR file or a folder of them.
+
+    `size` is the width, by default `default_width` of each source. `source_projection` is for
+    files that record none. `camera` defaults to ./camera.toml, where that exists.
+    """
+    source, destination = Path(source), Path(destination)
+    projection_named(projection, size or 4)
+    if not math.isfinite(rotate):
+        raise SkyError(f"cannot rotate by {rotate}. Give --rotate in degrees.")
+    loaded = load_camera(Path(camera) if camera else None)
+    settings = _Settings(projection, size, source_projection, loaded, rotate % 360, restore_sun)
+    skies = find_skies(source, exclude=[destination])
+    named_output = _check_destination(source, destination, skies)
+
+    def job(name: str, path: Path) -> Job:
+        output = (destination if named_output else destination / f"{name}.exr").absolute()
+        mark = fingerprint([path, laval.sidecar(path)], settings)
+        work = partial(_reproject_file, path.absolute(), output, settings, mark, named_output)
+        return Job(name, work, output, mark, _WORKING_COPIES * memory_to_read(path))
+
+    jobs = (job(name, path) for name, path in skies.items())
+    return run_batch(jobs, title="Reprojecting", total=len(skies), scheduler=scheduler)
+
+
+def default_width(source: Projection, projection: str) -> int:
+    """Return the power of two nearest to the source's own pixels from horizon to horizon."""
+    across = 2 * source.circle[2] if isinstance(source, Radial) else source.width / 2
+    width = 2 * across if projection == LatLong.name else across
+    return min(max(2 ** round(math.log2(width)), 4), MAX_WIDTH)
+
+
+def _check_destination(source: Path, destination: Path, skies: dict[str, Path]) -> bool:
+    """Refuse a destination that cannot work, and return whether it is a single file."""
+    if destination.exists() and destination.samefile(source):
+        raise SkyError(f"{destination}: it is also the input. Write somewhere else.")
+    if destination.is_dir():
+        return False
+    if destination.suffix.lower() == ".exr":
+        if len(skies) > 1:
+            raise SkyError(f"{destination}: {len(skies)} skies cannot go in it. Name a folder.")
+        return True
+    if destination.exists() or destination.suffix.lower() in (".hdr", ".png", ".jpg", ".tif"):
+        raise SkyError(
+            f"{destination}: it is neither a folder nor an .exr file. Name one of those."
+        )
+    return False
+
+
+def _reproject_file(
+    path: Path, output: Path, settings: _Settings, mark: str, named_output: bool
+) -> Result:
+    if output.exists() and output.samefile(path):
+        raise SkyError(f"{output}: it is also the input. Write somewhere else.")
+    if not named_output and _is_original(output):
+        raise SkyError(
+            f"{output}: reproject did not write this file, so it stays. Use another folder."
+        )
+    sky = read_sky(path, settings.source_projection, ground=settings.projection == LatLong.name)
+    if sky.projection is None:
+        raise SkyError(
+            f"{path}: its projection cannot be told from the file."
+            " Name it with --from, such as --from skyangular."
+        )
+    from skyprep.camera.apply import to_dome  # a run with nothing to do needs no Numba
+
+    width = settings.size or default_width(sky.grid, settings.projection)
+    target = projection_named(settings.projection, width)
+    try:
+        dome = to_dome(
+            sky, target, settings.camera, rotate=settings.rotate, restore_sun=settings.restore_sun
+        )
+    except SkyError as error:
+        raise SkyError(f"{path}: {error}") from error
+    step = {"source": path.name, "from": sky.grid.name, "rotate": settings.rotate}
+    provenance = dome.metadata.provenance | {"reproject": step}
+    metadata = replace(dome.metadata, fingerprint=mark, provenance=provenance)
+    write_exr(output, replace(dome, metadata=metadata))
+    notes = repair_notes(sky)
+    if metadata.sun_restored_by and not sky.metadata.sun_restored_by:
+        notes += ("the clipped sun was restored from a clear-sky model.",)
+    return Result(notes)
+
+
+def _is_original(output: Path) -> bool:
+    """Whether a whole image that this step did not make lies where it would write."""
+    try:
+        return "reproject" not in read_header(output).metadata.provenance
+    except (SkyError, FileNotFoundError):
+        return False

@@ -1,0 +1,121 @@
+"""Building a pyramid from a folder of skies, or appending to one."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from datetime import timedelta
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from skyprep.batch.jobs import Job, fingerprint
+from skyprep.batch.report import Report
+from skyprep.batch.runner import run_batch
+from skyprep.errors import SkyError
+from skyprep.formats.find import find_skies
+from skyprep.formats.read import memory_to_read
+from skyprep.pyramid.catalogue import Entry, current
+from skyprep.pyramid.overrides import Row, match, read_overrides
+from skyprep.pyramid.sources import prepare, source_grid
+from skyprep.pyramid.writer import Writer, open_writer
+
+if TYPE_CHECKING:
+    from skyprep.pyramid.encoding import EncodedSky
+
+# A file whose time moved by more than a corrected clock can explain is another capture.
+_SAME_CAPTURE = timedelta(hours=15)
+_WORKING_COPIES = 5
+
+
+def build_pyramid(
+    source: str | os.PathLike[str] = "domes",
+    store: str | os.PathLike[str] = "pyramid.zarr",
+    *,
+    labels: str | os.PathLike[str] | None = None,
+    scheduler: str | None = None,
+) -> Report:
+    """Add the skies in `source` to the store, each with its sun separated and its labels.
+
+    Skies that the store already holds are skipped, and one whose file has changed is replaced.
+    `labels` is a CSV file that overrides the computed labels, of new and of stored skies.
+    """
+    store = Path(store)
+    rows = read_overrides(Path(labels)) if labels else {}
+    skies = find_skies(Path(source), exclude=[store])
+    with open_writer(store, _first_projection(skies.values())) as writer:
+        held: dict[str, list[Entry]] = defaultdict(list)
+        for entry in current(writer.entries):
+            held[entry.name].append(entry)
+        new = {
+            name: path
+            for name, path in skies.items()
+            if fingerprint([path]) not in (entry.fingerprint for entry in held.get(name, ()))
+        }
+        report = run_batch(
+            _jobs(new, held, writer),
+            title="Building the pyramid",
+            total=len(new),
+            scheduler=scheduler,
+            collect=partial(_append, writer, held),
+        )
+        report.skipped += [name for name in skies if name not in new]
+        _relabel(writer, rows, report)
+    return report
+
+
+def _first_projection(paths: Iterable[Path]) -> str:
+    """Return the projection of the first usable sky, which becomes that of a new store."""
+    errors = []
+    for path in paths:
+        try:
+            return source_grid(path).name
+        except (SkyError, OSError) as error:
+            errors.append(error)
+    raise errors[0]
+
+
+def _jobs(skies: dict[str, Path], held: dict[str, list[Entry]], writer: Writer) -> Iterator[Job]:
+    home = writer.path.resolve().parent
+    for name, path in skies.items():
+        work = partial(
+            prepare,
+            path.absolute(),
+            name=name,
+            source=Path(os.path.relpath(path.parent.resolve(), home), path.name).as_posix(),
+            fingerprint=fingerprint([path]),
+            projection=writer.projection_name,
+            known_digests=frozenset(entry.digest for entry in held.get(name, ())),
+            obstacles=None,
+        )
+        yield Job(name, work, memory=_WORKING_COPIES * memory_to_read(path))
+
+
+def _append(writer: Writer, held: dict[str, list[Entry]], sky: "EncodedSky") -> None:
+    entry = sky.entry
+    for old in held.get(entry.name, ()):
+        if _is_same_capture(old, entry):
+            kept = Row(old.name, {name: getattr(old, name) for name in old.automatic}, old.extra)
+            entry = replace(kept.applied_to(entry), replaces=old.slot)
+    writer.append(replace(sky, entry=entry))
+
+
+def _is_same_capture(old: Entry, new: Entry) -> bool:
+    if old.source != new.source:
+        return False
+    if old.time is None or new.time is None:
+        return True
+    return abs(old.time.replace(tzinfo=None) - new.time.replace(tzinfo=None)) < _SAME_CAPTURE
+
+
+def _relabel(writer: Writer, rows: dict[str, Row], report: Report) -> None:
+    for key, entries in match(rows, current(writer.entries)).items():
+        row = rows[key]
+        if not entries:
+            report.notes["in the labels file, but names no single sky."].append(row.file)
+        for entry in entries:
+            relabelled = row.applied_to(entry)
+            writer.relabel(relabelled)
+            if row.labels.keys() - relabelled.automatic.keys():
+                note = "the sun's disc shows, so its measured direction is kept."
+                report.notes[note].append(entry.name)

@@ -1,0 +1,113 @@
+"""Reading a pyramid. This needs only NumPy and numcodecs, so that training starts quickly."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from skyprep.arrays import Image, Mask
+from skyprep.errors import SkyError
+from skyprep.geometry.projections import ALL, Projection, projection_named
+from skyprep.image import Sky
+from skyprep.metadata import Metadata, Site
+from skyprep.pyramid.catalogue import Entry, current
+from skyprep.pyramid.filters import parse_filter
+from skyprep.pyramid.layout import MASKS, SKY, Level, read_store, widths_up_to
+from skyprep.pyramid.shards import read_window
+
+
+class Pyramid:
+    """The skies that a store held when it was opened. Safe to share between threads and to pickle.
+
+    An `index` is a position in `catalogue`, and a `width` is one of `widths`.
+    """
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = Path(path)
+        self._store = str(self.path.absolute())
+        self.projection_name, entries = read_store(self.path)
+        self.catalogue: list[Entry] = current(entries)
+        self.widths = widths_up_to(max((entry.native_width for entry in self.catalogue), default=0))
+
+    def __len__(self) -> int:
+        return len(self.catalogue)
+
+    def projection(self, width: int) -> Projection:
+        return projection_named(self.projection_name, width)
+
+    def select(self, where: str | None = None, min_width: int = 0) -> list[int]:
+        """Return the indices of the skies that pass a filter and reach a width.
+
+        A filter reads like `weather == clear and sun_elevation > 10 and date >= 2014-06-01`.
+        """
+        passes = parse_filter(where or "", self.catalogue)
+        return [
+            index
+            for index, entry in enumerate(self.catalogue)
+            if entry.native_width >= min_width and passes(entry)
+        ]
+
+    def read(self, index: int, width: int, rows: slice = ALL, columns: slice = ALL) -> Image:
+        """Return a sunless sky, or a patch of it, as rows × columns × RGB on its source's scale."""
+        halves = self._window(SKY, index, width, rows, columns)
+        # NumPy's own cast is several times slower. A non-negative float16 moved up 13 bits is the
+        # float32 of its value times 2⁻¹¹².
+        bits = halves.view("<u2").astype(np.uint32)
+        bits <<= 13
+        pixels = bits.view(np.float32)
+        pixels *= np.float32(2.0**112)
+        pixels *= np.float32(2.0 ** self.catalogue[index].exponent)
+        return pixels
+
+    def read_masks(
+        self, index: int, width: int, rows: slice = ALL, columns: slice = ALL
+    ) -> tuple[Mask, Image]:
+        """Return which pixels are mostly unobstructed sky, and their probability of cloud."""
+        masks = self._window(MASKS, index, width, rows, columns)
+        return masks[..., 0] >= 128, masks[..., 1] / np.float32(255)
+
+    def sky(
+        self, index: int, width: int | None = None, *, with_sun: bool = True, anchored: bool = False
+    ) -> Sky:
+        """Return a whole sky, by default at its native width and with its sun drawn back in.
+
+        `anchored` takes a sky of relative scale to the project's unit.
+        """
+        entry = self.catalogue[index]
+        width = width or entry.native_width
+        pixels, sun, scale = self.read(index, width), entry.sun, entry.scale
+        if anchored and scale == "relative":
+            pixels *= np.float32(entry.anchor_gain)
+            red, green, blue = (entry.anchor_gain * part for part in entry.sun_irradiance)
+            sun, scale = sun and replace(sun, irradiance=(red, green, blue)), "anchored"
+        latitude, longitude = entry.latitude, entry.longitude
+        metadata = Metadata(
+            captured_at=entry.time,
+            site=None if latitude is None or longitude is None else Site(latitude, longitude),
+            scale=scale,
+            sun_clipped=entry.sun_clipped,
+        )
+        sky = Sky(pixels, self.projection(width), metadata, self.read_masks(index, width)[0])
+        if not (with_sun and sun):
+            return sky
+        from skyprep.sky.disc import add_sun  # Numba is slow to import
+
+        return add_sun(sky, sun)
+
+    def _window(
+        self, kind: str, index: int, width: int, rows: slice, columns: slice
+    ) -> NDArray[Any]:
+        entry = self.catalogue[index]
+        if width not in self.widths or width > entry.native_width:
+            raise SkyError(
+                f"{self.path}: {entry.name} has no level {width} wide."
+                f" Choose a power of two from {self.widths[0]} to {entry.native_width}."
+            )
+        shape = self.projection(width).shape
+        down, across = range(shape[0])[rows], range(shape[1])[columns]
+        if down.step != 1 or across.step != 1:
+            raise ValueError("a patch takes slices without a step")
+        return read_window(self._store, Level(kind, shape), entry.slot, down, across)

@@ -1,0 +1,85 @@
+"""Shards: files of compressed chunks, behind an index of their offsets and lengths."""
+
+import struct
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numcodecs import blosc
+from numpy.typing import NDArray
+
+from skyprep.pyramid.layout import COMPRESSION_LEVEL, Level, damaged_store
+
+_INDEX_ENTRY = struct.Struct("<2Q")
+_ABSENT = 2**64 - 1
+# Chunks are too small to gain from blosc's threads, and its shared state needs a global lock.
+blosc.use_threads = False
+
+
+def encode_band(level: Level, band: NDArray[Any]) -> list[bytes]:
+    """Return the chunks of one chunk's height of rows, from left to right."""
+    step = level.chunk_shape[1]
+    tiles = (band[:, left : left + step] for left in range(0, level.shape[1], step))
+    return [
+        blosc.compress(np.ascontiguousarray(tile, level.dtype), b"zstd", COMPRESSION_LEVEL)
+        for tile in tiles
+    ]
+
+
+def join(level: Level, chunks: Sequence[bytes]) -> list[bytes]:
+    """Return the pieces of a shard file. A shared shard may have few chunks, and empty ones."""
+    chunks = [*chunks, *[b""] * (level.skies_per_shard - len(chunks))]
+    index, offset = [], len(chunks) * _INDEX_ENTRY.size
+    for chunk in chunks:
+        index.append(_INDEX_ENTRY.pack(*((offset, len(chunk)) if chunk else (_ABSENT, _ABSENT))))
+        offset += len(chunk)
+    return [*index, *chunks]
+
+
+def split(level: Level, shard: bytes) -> list[bytes]:
+    """Return the chunks of a shared shard, one for each sky."""
+    index = _INDEX_ENTRY.iter_unpack(shard[: level.skies_per_shard * _INDEX_ENTRY.size])
+    return [shard[offset : offset + length] for offset, length in index]
+
+
+def read_window(store: str, level: Level, slot: int, rows: range, columns: range) -> NDArray[Any]:
+    """Return a window of one sky as stored, decoding only the chunks that it touches."""
+    height, width, channels = level.chunk_shape
+    window = np.empty((len(rows), len(columns), channels), level.dtype)
+    if not window.size:
+        return window
+    chunk = np.empty(level.chunk_shape, level.dtype)
+    across = _pieces(columns, width)
+    path = f"{store}/{level.shard(slot)}"
+    try:
+        with open(path, "rb", buffering=0) as file:  # noqa: PTH123 (a Path costs 2% of a patch)
+            for row, into_rows, from_rows in _pieces(rows, height):
+                first = slot % level.skies_per_shard + row * (level.shape[1] // width)
+                file.seek((first + across[0][0]) * _INDEX_ENTRY.size)
+                index = _INDEX_ENTRY.iter_unpack(file.read(len(across) * _INDEX_ENTRY.size))
+                for (offset, length), (_, into, taken) in zip(index, across, strict=True):
+                    file.seek(offset)
+                    _decode(file.read(min(length, 2 * chunk.nbytes + 64)), chunk)
+                    window[into_rows, into] = chunk[from_rows, taken]
+    except (FileNotFoundError, OverflowError, RuntimeError, ValueError, struct.error) as error:
+        raise damaged_store(path) from error
+    return window
+
+
+def _decode(data: bytes, chunk: NDArray[Any]) -> None:
+    # Blosc trusts the sizes in its header, and would read past the end of a cut chunk.
+    size, _, compressed_size = struct.unpack_from("<3I", data, 4)
+    if (size, compressed_size) != (chunk.nbytes, len(data)):
+        raise ValueError("the chunk's header does not fit it")
+    blosc.decompress(data, chunk)
+
+
+def _pieces(span: range, step: int) -> list[tuple[int, slice, slice]]:
+    """Return each chunk that a span crosses: its number, and their overlap in span and chunk."""
+    pieces = []
+    for number in range(span.start // step, (span.stop - 1) // step + 1):
+        origin = number * step
+        start, stop = max(span.start, origin), min(span.stop, origin + step)
+        in_span = slice(start - span.start, stop - span.start)
+        pieces.append((number, in_span, slice(start - origin, stop - origin)))
+    return pieces

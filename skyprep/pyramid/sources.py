@@ -1,0 +1,73 @@
+"""The work on each source file of a pyramid. It only reads, so it may run anywhere, and twice."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from skyprep.batch.jobs import Result
+from skyprep.errors import SkyError
+from skyprep.formats.read import read_header, read_sky, repair_notes
+from skyprep.geometry.projections import PROJECTIONS, Projection
+from skyprep.pyramid.layout import SMALLEST_WIDTH
+
+
+@dataclass(frozen=True)
+class PackedMask:
+    """A mask at one bit a pixel, to send with many jobs."""
+
+    shape: tuple[int, int]
+    bits: bytes
+
+
+def source_grid(path: Path) -> Projection:
+    """Return a file's projection, or say why a pyramid cannot take it."""
+    grid = read_header(path).projection
+    if grid is None or grid.name not in PROJECTIONS:
+        raise SkyError(
+            f"{path}: it is in none of the standard projections. Run `skyprep reproject` on it"
+            " first, with --from if another program made it."
+        )
+    if grid.width < SMALLEST_WIDTH:
+        raise SkyError(f"{path}: it is under {SMALLEST_WIDTH} pixels wide. Give a larger sky.")
+    return grid
+
+
+def prepare(
+    path: Path,
+    *,
+    name: str,
+    source: str,
+    fingerprint: str,
+    projection: str,
+    known_digests: frozenset[str],
+    obstacles: PackedMask | None,
+) -> Result:
+    """Analyse and encode one sky, unless the store holds a file with its name and content."""
+    from skyprep.pyramid.encoding import encode_sky  # a build with nothing to do needs no Numba
+    from skyprep.sky.analysis import analyse
+
+    grid = source_grid(path)
+    if grid.name != projection:
+        raise SkyError(
+            f"{path}: it is {grid.name}, and the pyramid is {projection}."
+            f" Run `skyprep reproject --proj {projection}` on it first."
+        )
+    with path.open("rb") as file:
+        digest = hashlib.file_digest(file, "sha256").hexdigest()
+    if digest in known_digests:
+        return Result(skipped=True)
+    sky = read_sky(path)
+    fixed = None
+    if obstacles:
+        height, width = obstacles.shape
+        bits = np.unpackbits(np.frombuffer(obstacles.bits, np.uint8), count=height * width)
+        fixed = bits.view(bool).reshape(height, width)
+    notes = repair_notes(sky)
+    analysis = analyse(sky, fixed_obstacles=fixed)
+    del sky
+    encoded = encode_sky(analysis, name, source=source, fingerprint=fingerprint, digest=digest)
+    if encoded.grid != grid:
+        notes += (f"stored {encoded.grid.width} wide, the power of two below {grid.width}.",)
+    return Result(notes, value=encoded)
