@@ -1,0 +1,71 @@
+"""Tone-mapped patches of sky, for judging texture where there are few whole skies."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from itertools import cycle
+
+import numpy as np
+from scipy import ndimage
+
+from skymodel.evaluation.distances import kid
+from skymodel.evaluation.features import FeatureNetwork
+from skyprep.arrays import Mask
+from skyprep.errors import SkyError
+from skyprep.image import Sky
+from skyprep.preview import Picture, auto_exposure, tonemap
+
+
+def visible(sky: Sky) -> Mask:
+    """Return the pixels of a dome that show sky."""
+    return sky.grid.covered() if sky.valid is None else sky.grid.covered() & sky.valid
+
+
+def exposure_of(sky: Sky) -> float:
+    """Return the gain that normalises a dome. Obstacles and the sun do not sway it."""
+    return auto_exposure(sky.pixels * visible(sky)[..., None])
+
+
+def sky_patches(domes: Iterable[Sky], size: int, per_sky: int, seed: int = 0) -> Picture:
+    """Return N × size × size × RGB: patches that hold only sky, each dome at its own exposure.
+
+    A dome with no room for a patch gives none. Domes are used one at a time.
+    """
+    rng = np.random.default_rng(seed)
+    patches = []
+    for dome in domes:
+        centres = np.argwhere(ndimage.minimum_filter(visible(dome), size, mode="constant"))
+        if len(centres):
+            gain = exposure_of(dome)
+            for top, left in rng.choice(centres, per_sky) - size // 2:
+                patches.append(tonemap(dome.pixels[top : top + size, left : left + size], gain))
+    if not patches:
+        raise SkyError(f"no sky has room for a patch of {size} pixels. Choose a smaller patch.")
+    return np.stack(patches)
+
+
+def patch_kid(
+    real: Sequence[Sky],
+    generated: Sequence[Sky],
+    network: FeatureNetwork,
+    *,
+    size: int = 56,
+    count: int = 512,
+    input_size: int | None = None,
+    seed: int = 0,
+) -> float:
+    """Return the KID between about `count` patches a side, from domes of one projection and width.
+
+    The generated domes wear the real ones' obstacle masks in turn, so that both sides show the same
+    parts of the sky. The network sees patches at `input_size`, by default their own.
+    """
+    if len({dome.grid for dome in (*real, *generated)}) > 1:
+        raise SkyError("patches compare only at one projection and width. Reproject the domes.")
+    masked = [replace(dome, valid=partner.valid) for dome, partner in zip(generated, cycle(real))]
+    # Patches from the same places would pair up, and bias the estimate downwards.
+    first, second = (
+        network(
+            sky_patches(domes, size, -(-count // len(domes)), 2 * seed + side), input_size or size
+        )
+        for side, domes in enumerate((real, masked))
+    )
+    return kid(first, second)
