@@ -16,6 +16,8 @@ from skyprep.formats.exr import write_exr
 from skyprep.formats.find import find_skies
 from skyprep.formats.read import memory_to_read, read_header, read_sky, repair_notes
 from skyprep.geometry.projections import MAX_WIDTH, LatLong, Projection, Radial, projection_named
+from skyprep.image import Sky
+from skyprep.metadata import Metadata
 
 _WORKING_COPIES = 2
 
@@ -56,9 +58,11 @@ def reproject_files(
     skies = find_skies(source, exclude=[destination])
     named_output = _check_destination(source, destination, skies)
 
+    masks = [loaded.obstacle_mask] if loaded.obstacle_mask else []
+
     def job(name: str, path: Path) -> Job:
         output = (destination if named_output else destination / f"{name}.exr").absolute()
-        mark = fingerprint([path, laval.sidecar(path)], settings)
+        mark = fingerprint([path, laval.sidecar(path), *masks], settings)
         work = partial(_reproject_file, path.absolute(), output, settings, mark, named_output)
         return Job(name, work, output, mark, _WORKING_COPIES * memory_to_read(path))
 
@@ -78,6 +82,7 @@ def _check_destination(source: Path, destination: Path, skies: dict[str, Path]) 
     if destination.exists() and destination.samefile(source):
         raise SkyError(f"{destination}: it is also the input. Write somewhere else.")
     if destination.is_dir():
+        _check_inputs_survive(source, destination, skies)
         return False
     if destination.suffix.lower() == ".exr":
         if len(skies) > 1:
@@ -90,6 +95,16 @@ def _check_destination(source: Path, destination: Path, skies: dict[str, Path]) 
     return False
 
 
+def _check_inputs_survive(source: Path, destination: Path, skies: dict[str, Path]) -> None:
+    """In a folder above the source, one sky's output may be another's input."""
+    above = destination.resolve()
+    if source.resolve().is_relative_to(above):
+        inputs = {path.resolve() for path in skies.values()}
+        for output in (above / f"{name}.exr" for name in skies):
+            if output in inputs:
+                raise SkyError(f"{output}: it is also an input. Write somewhere else.")
+
+
 def _reproject_file(
     path: Path, output: Path, settings: _Settings, mark: str, named_output: bool
 ) -> Result:
@@ -100,29 +115,40 @@ def _reproject_file(
             f"{output}: reproject did not write this file, so it stays. Use another folder."
         )
     sky = read_sky(path, settings.source_projection, ground=settings.projection == LatLong.name)
-    if sky.projection is None:
-        raise SkyError(
-            f"{path}: its projection cannot be told from the file."
-            " Name it with --from, such as --from skyangular."
-        )
-    from skyprep.camera.apply import to_dome  # a run with nothing to do needs no Numba
-
-    width = settings.size or default_width(sky.grid, settings.projection)
-    target = projection_named(settings.projection, width)
     try:
-        dome = to_dome(
-            sky, target, settings.camera, rotate=settings.rotate, restore_sun=settings.restore_sun
-        )
+        dome = _to_dome(sky, settings)
     except SkyError as error:
         raise SkyError(f"{path}: {error}") from error
-    step = {"source": path.name, "from": sky.grid.name, "rotate": settings.rotate}
+    step = {"source": path.name, "rotate": settings.rotate}
     provenance = dome.metadata.provenance | {"reproject": step}
     metadata = replace(dome.metadata, fingerprint=mark, provenance=provenance)
     write_exr(output, replace(dome, metadata=metadata))
-    notes = repair_notes(sky)
-    if metadata.sun_restored_by and not sky.metadata.sun_restored_by:
-        notes += ("the clipped sun was restored from a clear-sky model.",)
-    return Result(notes)
+    return Result(repair_notes(sky) + _sun_notes(metadata))
+
+
+def _to_dome(sky: Sky, settings: _Settings) -> Sky:
+    from skyprep.camera.apply import capture_projection, to_dome  # not needed to skip a file
+
+    camera = settings.camera
+    grid = capture_projection(sky.projection, sky.pixels.shape, sky.metadata, camera)
+    if grid is None:
+        raise SkyError(
+            "its projection cannot be told from the file."
+            " Name it with --from, such as --from skyangular."
+        )
+    width = settings.size or default_width(grid, settings.projection)
+    target = projection_named(settings.projection, width)
+    return to_dome(sky, target, camera, rotate=settings.rotate, restore_sun=settings.restore_sun)
+
+
+def _sun_notes(metadata: Metadata) -> tuple[str, ...]:
+    if metadata.sun_restored_by:
+        return ("the clipped sun was restored from a clear-sky model.",)
+    if not metadata.sun_clipped:
+        return ()
+    step = metadata.provenance.get("restore_sun")
+    reason = step.get("skipped") if isinstance(step, dict) else None
+    return (f"the sun is left clipped: {reason}." if reason else "the sun is left clipped.",)
 
 
 def _is_original(output: Path) -> bool:

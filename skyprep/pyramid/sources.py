@@ -65,7 +65,7 @@ def prepare(
         bits = np.unpackbits(np.frombuffer(obstacles.bits, np.uint8), count=height * width)
         fixed = bits.view(bool).reshape(height, width)
     notes = repair_notes(sky)
-    analysis = analyse(sky, fixed_obstacles=fixed)
+    analysis = analyse(sky, fixed_obstacles=fixed, in_place=True)
     del sky
     encoded = encode_sky(analysis, name, source=source, fingerprint=fingerprint, digest=digest)
     if encoded.grid != grid:
