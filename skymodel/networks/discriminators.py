@@ -1,0 +1,68 @@
+"""Discriminators: one for whole domes, and a fully convolutional one for patches."""
+
+import math
+from collections.abc import Sequence
+from itertools import pairwise
+
+from torch import Tensor, nn
+
+from skymodel.networks.base import split_level
+from skymodel.networks.layers import Conv, Dense, downsample, minibatch_deviation
+
+
+class DownBlock(nn.Module):
+    """Two convolutions that halve the size, with a variance-keeping shortcut if `residual`."""
+
+    def __init__(self, inputs: int, outputs: int, *, residual: bool) -> None:
+        super().__init__()
+        gain = math.sqrt(0.5) if residual else 1
+        self.first = Conv(inputs, inputs)
+        self.second = Conv(inputs, outputs, down=True, gain=gain)
+        self.shortcut = Conv(inputs, outputs, 1, activate=False, gain=gain) if residual else None
+
+    def forward(self, x: Tensor) -> Tensor:
+        y = self.second(self.first(x))
+        return y + self.shortcut(downsample(x)) if self.shortcut else y
+
+
+class Discriminator(nn.Module):
+    """Scores whole images at any level of growth (thesis 4.2.1.5). `widths` start at 4 px."""
+
+    def __init__(self, inputs: int, widths: Sequence[int], *, residual: bool) -> None:
+        super().__init__()
+        self.from_rgb = nn.ModuleList(Conv(inputs, width, 1) for width in widths)
+        self.blocks = nn.ModuleList(
+            DownBlock(width, below, residual=residual) for below, width in pairwise(widths)
+        )
+        self.last = Conv(widths[0] + 1, widths[0])
+        self.score = nn.Sequential(
+            Dense(16 * widths[0], widths[0]), Dense(widths[0], 1, activate=False)
+        )
+
+    def forward(self, images: Tensor, level: float) -> Tensor:
+        top, fade = split_level(level)
+        x = self.from_rgb[top](images)
+        for index in reversed(range(top)):
+            x = self.blocks[index](x)
+            if fade and index == top - 1:
+                x = x.lerp(self.from_rgb[index](downsample(images)), fade)
+        return self.score(self.last(minibatch_deviation(x)).flatten(1))[:, 0]
+
+
+class PatchDiscriminator(nn.Module):
+    """Gives a float32 map of scores, N × 1 × rows × columns, for images of any size.
+
+    `widths` start at the input's size, and each further one halves it.
+    """
+
+    def __init__(self, inputs: int, widths: Sequence[int]) -> None:
+        super().__init__()
+        self.layers = nn.Sequential(
+            Conv(inputs, widths[0], 1),
+            *(DownBlock(above, width, residual=True) for above, width in pairwise(widths)),
+            Conv(widths[-1], widths[-1]),
+            Conv(widths[-1], 1, 1, activate=False),
+        )
+
+    def forward(self, images: Tensor) -> Tensor:
+        return self.layers(images).float()

@@ -1,0 +1,85 @@
+"""The StyleGAN generator of thesis 4.2.1, with optional skip connections and conditions."""
+
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+
+from skymodel.networks.base import Randomness, SeededRandomness, split_level
+from skymodel.networks.conditions import Conditions
+from skymodel.networks.growing import GrowingGenerator
+from skymodel.networks.layers import (
+    Dense,
+    StyledConv,
+    StyledRgb,
+    for_convolution,
+    pixel_norm,
+    upsample,
+)
+
+_MAPPING_RATE = 0.01
+_MEAN_STYLE_SAMPLES = 256
+
+
+class StyleGenerator(GrowingGenerator):
+    """With `skips` every level adds to the image; without, only the top one draws it."""
+
+    def __init__(
+        self,
+        widths: list[int],
+        *,
+        latent: int,
+        mapping_layers: int,
+        noise_channels: int,
+        skips: bool,
+        conditioned: bool,
+    ) -> None:
+        super().__init__(widths, conditioned=conditioned)
+        self.latent, self.noise_channels, self.skips = latent, noise_channels, skips
+        injected = noise_channels + self.map_channels
+        self.embed = Dense(2, latent, activate=False) if conditioned else None
+        self.mapping = nn.Sequential(
+            *(Dense(latent, latent, rate=_MAPPING_RATE) for _ in range(mapping_layers))
+        )
+        self.constant = nn.Parameter(torch.randn(1, widths[0], 4, 4))
+        self.enlarge = nn.ModuleList(
+            StyledConv(below, width, latent, injected, up=True) for below, width in pairwise(widths)
+        )
+        self.refine = nn.ModuleList(StyledConv(width, width, latent, injected) for width in widths)
+        # A quiet start leaves the backdrop visible, instead of burying it under random colours.
+        spread = 0.1 if conditioned else 1
+        self.to_rgb = nn.ModuleList(StyledRgb(width, latent, spread=spread) for width in widths)
+
+    def forward(
+        self, conditions: Conditions, randomness: Randomness, level: float, truncation: float = 1
+    ) -> Tensor:
+        count, (top, fade) = len(conditions), split_level(level)
+        style = self.style(randomness.normal(count, self.latent), conditions)
+        if truncation != 1:
+            others = SeededRandomness(style.device, 0).normal(_MEAN_STYLE_SAMPLES, 1, self.latent)
+            typical = self.style(others.expand(-1, count, -1), conditions).mean(0)
+            style = typical.lerp(style, truncation)
+
+        x, rgb = self.constant.expand(count, -1, -1, -1), None
+        for index in range(top + 1):
+            width = 4 << index
+            maps = [for_convolution(conditions.maps(width))] if self.conditioned else []
+            for layer in [self.enlarge[index - 1]] * (index > 0) + [self.refine[index]]:
+                noise = randomness.normal(count, width, width, self.noise_channels)
+                x = layer(x, style, torch.cat([for_convolution(noise.movedim(3, 1)), *maps], 1))
+            if self.skips or index >= top - (fade > 0):
+                rgb = self._add_level(rgb, self.to_rgb[index](x, style), fade * (index == top))
+        assert rgb is not None
+        return rgb
+
+    def style(self, latents: Tensor, conditions: Conditions) -> Tensor:
+        """Map latents z (… × N × latent) to styles w."""
+        if self.embed:
+            latents = latents + self.embed(conditions.summary())
+        return self.mapping(pixel_norm(latents.flatten(0, -2))).view(latents.shape)
+
+    def _add_level(self, below: Tensor | None, rgb: Tensor, fade: float) -> Tensor:
+        if below is None:
+            return rgb
+        below = upsample(below)
+        return below.add(rgb, alpha=1 - fade) if self.skips else rgb.lerp(below, fade)

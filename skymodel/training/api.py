@@ -1,0 +1,186 @@
+"""`train`: from a pyramid and a few choices to a run folder."""
+
+import math
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from filelock import FileLock, Timeout
+
+from skymodel.training.checkpoint import (
+    CHECKPOINT,
+    WEIGHTS,
+    Progress,
+    load_checkpoint,
+    save_weights,
+    start_from,
+)
+from skymodel.training.hardware import Hardware, choose_device, free_memory, joined
+from skymodel.training.loop import Budget, run_loop
+from skymodel.training.manifest import MANIFEST, Manifest
+from skymodel.training.memory import fitting_batch
+from skymodel.training.objective import Objective, Setup
+from skymodel.training.plan import plan_run, resume_run, training_set
+from skymodel.training.registry import DEFAULT_MODEL, recipe_for
+from skymodel.training.reporting import Reporter
+from skymodel.training.settings import read_config
+from skyprep.errors import SkyError
+from skyprep.pyramid.reader import Pyramid
+
+DEFAULT_KIMG = {"cpu": 100, "cuda": 5000}
+
+
+@dataclass(frozen=True)
+class Outcome:
+    run: Path
+    progress: Progress
+    finished: bool
+    """False if Ctrl-C or SIGTERM ended the sitting. The run is saved either way."""
+    leader: bool = True
+    """False in all but one of the processes that `torchrun` started."""
+
+
+def train(
+    pyramid: Path | str = "pyramid.zarr",
+    *,
+    model: str | None = None,
+    run: Path | str | None = None,
+    minutes: float | None = None,
+    kimg: float | None = None,
+    config: Path | str | Mapping[str, Any] | None = None,
+    where: str | None = None,
+    init: Path | str | None = None,
+    seed: int | None = None,
+    device: str | None = None,
+    quiet: bool = False,
+) -> Outcome:
+    """Train a model, or carry on with the run that is in `run` (./runs/<model> by default).
+
+    `minutes` and `kimg` (thousands of images) are totals for the run, not for this call. `config`
+    is a TOML file or a mapping of settings, and `init` is a run to fine-tune.
+    """
+    chosen = _choices(config, model=model, where=where, seed=seed)
+    init = Path(init) if init else None
+    if "model" not in chosen:
+        known = [Path(each) for each in (run, init) if each and Path(each, MANIFEST).exists()]
+        chosen["model"] = Manifest.read(known[0]).settings.model if known else DEFAULT_MODEL
+    recipe_for(chosen["model"]).settings.checked(chosen, _source(config))
+    run, target = Path(run or f"runs/{chosen['model']}"), choose_device(device)
+    budget = _budget(minutes, kimg, target)
+    store = Pyramid(Path(pyramid))
+    if run.resolve().is_relative_to(Path(pyramid).resolve()):
+        raise SkyError(f"{run}: lies inside the pyramid. Name another folder with --run.")
+
+    with joined(target) as hardware, ExitStack() as stack:
+        stack.enter_context(torch.random.fork_rng([target] if target.type == "cuda" else []))
+        manifest = _plan(run, store, chosen, init, hardware) if hardware.leads else None
+        if hardware.leads:
+            stack.enter_context(_claimed(run))
+        manifest, resuming = hardware.from_leader((manifest, (run / CHECKPOINT).exists()))
+        assert manifest
+        objective = build_objective(store, manifest, hardware)
+        progress = _restore(objective, run if resuming else None, init)
+        reporter = stack.enter_context(Reporter(run, quiet=quiet)) if hardware.leads else None
+        if reporter:
+            manifest.write(run)
+            if resuming:  # a kill between the two files leaves the weights behind the checkpoint
+                save_weights(run, objective.average, progress)
+            reporter.say(_opening(run, objective, manifest, progress, budget))
+        if budget.share_used(progress) < 1:
+            try:
+                progress = run_loop(objective, run, progress, budget, reporter)
+            except FloatingPointError as error:
+                raise SkyError(
+                    f"{run}: {error} is not finite, so training stopped. Any earlier checkpoint is "
+                    "intact. Run again with a lower learning_rate in --config."
+                ) from error
+        return Outcome(run, progress, budget.share_used(progress) >= 1, hardware.leads)
+
+
+def build_objective(pyramid: Pyramid, manifest: Manifest, hardware: Hardware) -> Objective:
+    """Return the run's networks as they are before any training, the same in every process."""
+    settings, recipe = manifest.settings, recipe_for(manifest.settings.model)
+    skies = training_set(pyramid, settings, manifest.held_out_groups)
+    torch.manual_seed(settings.seed)
+    return recipe.objective(Setup(settings, skies, hardware), recipe.network(settings))
+
+
+def _choices(config: Path | str | Mapping[str, Any] | None, **options: Any) -> dict[str, Any]:
+    written = read_config(Path(config)) if isinstance(config, Path | str) else config or {}
+    return {**written, **{name: value for name, value in options.items() if value is not None}}
+
+
+def _source(config: object) -> object:
+    return config if isinstance(config, Path | str) else "settings"
+
+
+def _budget(minutes: float | None, kimg: float | None, device: torch.device) -> Budget:
+    if any(limit is not None and not 0 < limit < math.inf for limit in (minutes, kimg)):
+        raise SkyError("the length of training must be above 0. Correct --minutes or --kimg.")
+    if minutes is None and kimg is None:
+        kimg = DEFAULT_KIMG[device.type]
+    return Budget(round(1000 * kimg, 6) if kimg else math.inf, 60 * (minutes or math.inf))
+
+
+def _plan(
+    run: Path, pyramid: Pyramid, chosen: dict[str, Any], init: Path | None, hardware: Hardware
+) -> Manifest:
+    if (run / CHECKPOINT).exists():
+        if init and init.resolve() == run.resolve():
+            raise SkyError(f"{run}: cannot be fine-tuned in place. Name a new folder with --run.")
+        return resume_run(run, pyramid, chosen)
+    if (run / WEIGHTS).exists():
+        raise SkyError(
+            f"{run}: holds weights but no checkpoint. Use it as --init, with another --run."
+        )
+    if (run / MANIFEST).exists():
+        Manifest.read(run)  # only our own may be replaced
+    manifest = plan_run(pyramid, chosen, hardware.device, Manifest.read(init) if init else None)
+    if "batch" in chosen:
+        return manifest
+    skies = training_set(pyramid, manifest.settings, manifest.held_out_groups)
+    batch = fitting_batch(Setup(manifest.settings, skies, hardware), free_memory(hardware.device))
+    settings = manifest.settings.model_copy(update={"batch": batch})
+    return manifest.model_copy(update={"settings": settings})
+
+
+def _restore(objective: Objective, resumed: Path | None, init: Path | None) -> Progress:
+    if resumed:
+        return load_checkpoint(resumed, objective)
+    if init:
+        start_from(init, objective)
+    else:
+        objective.fit_to_data()
+        objective.average.load_state_dict(objective.product.state_dict())
+    return Progress()
+
+
+@contextmanager
+def _claimed(run: Path) -> Iterator[None]:
+    run.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(run / ".lock", blocking=False)
+    try:
+        lock.acquire()
+    except Timeout as error:
+        raise SkyError(f"{run}: is being trained now. Wait, or name another --run.") from error
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def _opening(
+    run: Path, objective: Objective, manifest: Manifest, progress: Progress, budget: Budget
+) -> str:
+    settings, skies = manifest.settings, objective.setup.skies
+    if budget.share_used(progress) >= 1:
+        return f"{run} has already trained that long. Raise --minutes or --kimg to go on."
+    verb = f"Resuming at {progress.images / 1000:.1f} kimg" if progress.steps else "Training"
+    return (
+        f"{verb}: {settings.model} at {settings.resolution} px on {objective.setup.device}, "
+        f"batch {settings.batch}, {len(skies)} of {len(skies.pyramid)} skies, "
+        f"{len(manifest.held_out_groups)} groups held out."
+    )

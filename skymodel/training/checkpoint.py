@@ -1,0 +1,104 @@
+"""A run's weights and optimiser state. Each file is whole in itself, and replaced atomically."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
+from torch import Tensor, nn
+
+from skymodel.training.manifest import VERSION, check_version
+from skymodel.training.objective import Objective
+from skyprep.atomic import atomic_path
+from skyprep.errors import SkyError
+
+CHECKPOINT, WEIGHTS = "checkpoint.safetensors", "model.safetensors"
+
+
+@dataclass(frozen=True)
+class Progress:
+    """How much training lies behind a file, over all sittings."""
+
+    steps: int = 0
+    images: int = 0
+    seconds: float = 0.0
+
+
+def save_checkpoint(run: Path, objective: Objective, progress: Progress) -> None:
+    tensors = dict(objective.state.state_dict())
+    for name, learner in objective.learners.items():
+        for index, moments in learner.optimiser.state_dict()["state"].items():
+            tensors |= {f"optimiser.{name}.{index}.{key}": value for key, value in moments.items()}
+    if not all(tensor.isfinite().all() for tensor in tensors.values()):
+        raise FloatingPointError("a weight")
+    write_tensors(run / CHECKPOINT, tensors, progress)
+    save_weights(run, objective.average, progress)
+
+
+def save_weights(run: Path, product: nn.Module, progress: Progress) -> None:
+    write_tensors(run / WEIGHTS, product.state_dict(), progress)
+
+
+def load_checkpoint(run: Path, objective: Objective) -> Progress:
+    """Restore every network, and the optimisers' moments."""
+    tensors, progress = read_tensors(run / CHECKPOINT)
+    moments: dict[str, dict[int, dict[str, Tensor]]] = {}
+    for key in [key for key in tensors if key.startswith("optimiser.")]:
+        _, name, index, part = key.split(".")
+        moments.setdefault(name, {}).setdefault(int(index), {})[part] = tensors.pop(key)
+    assign(objective.state, tensors, run / CHECKPOINT)
+    for name, learner in objective.learners.items():
+        state = learner.optimiser.state_dict() | {"state": moments.get(name, {})}
+        learner.optimiser.load_state_dict(state)
+    return progress
+
+
+def start_from(parent: Path, objective: Objective) -> None:
+    """Begin fine-tuning from a run's averaged weights, and its discriminators if it kept them."""
+    for product in objective.product, objective.average:
+        load_weights(parent, product)
+    if (parent / CHECKPOINT).exists():
+        tensors, _ = read_tensors(parent / CHECKPOINT)
+        own = objective.state.state_dict()
+        for key in own.keys() & tensors.keys():
+            if not key.startswith("product.") and own[key].shape == tensors[key].shape:
+                own[key].copy_(tensors[key])
+
+
+def load_weights(run: Path, product: nn.Module) -> Progress:
+    """Put a run's averaged weights into a product."""
+    tensors, progress = read_tensors(run / WEIGHTS)
+    assign(product, tensors, run / WEIGHTS)
+    return progress
+
+
+def assign(network: nn.Module, tensors: Mapping[str, Tensor], source: Path) -> None:
+    try:
+        network.load_state_dict(tensors)
+    except RuntimeError as error:
+        raise SkyError(
+            f"{source}: its weights do not fit these settings. Keep the network's size and shape."
+        ) from error
+
+
+def write_tensors(path: Path, tensors: Mapping[str, Tensor], progress: Progress) -> None:
+    header = {"skydome": json.dumps({"version": VERSION, "progress": asdict(progress)})}
+    packed = {name: tensor.cpu().contiguous() for name, tensor in tensors.items()}
+    with atomic_path(path) as partial:
+        partial.write_bytes(save(packed, header))
+
+
+def read_tensors(path: Path) -> tuple[dict[str, Tensor], Progress]:
+    if not path.is_file():
+        raise SkyError(f"{path}: missing. Train the run until it has saved once.")
+    try:
+        with safe_open(path, "pt") as file:
+            header: dict[str, Any] = json.loads(file.metadata()["skydome"])
+            check_version(path, header)
+            names = file.keys()
+            return {name: file.get_tensor(name) for name in names}, Progress(**header["progress"])
+    except (SafetensorError, KeyError, TypeError, json.JSONDecodeError) as error:
+        raise SkyError(f"{path}: damaged, or not ours. Restore it, or start a new run.") from error

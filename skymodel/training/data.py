@@ -1,0 +1,172 @@
+"""From a pyramid to batches of randomly turned domes, with their labels turned too."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+
+import cv2
+import numpy as np
+import psutil
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from skymodel.networks.conditions import Conditions, dome_mask
+from skymodel.training.settings import Settings
+from skyprep.arrays import Image, Mask
+from skyprep.geometry.extend import extend
+from skyprep.geometry.projections import projection_named
+from skyprep.image import reproject
+from skyprep.pyramid.reader import Pyramid
+
+ELEVATION_BAND_DEG = 10
+_SURVEY_SKIES, _SURVEY_WIDTH = 256, 32
+_CACHE_SHARE = 0.25
+_MASK_WIDTH, _OBSTRUCTED_ABOVE = 256, 0.05
+
+
+@dataclass(frozen=True)
+class Batch:
+    radiance: Tensor
+    """N × 3 × width × width, linear and anchored, continued past the rim and past obstacles."""
+    mask: Tensor
+    """N × 1 × width × width: 1 where the sky was seen."""
+    conditions: Conditions
+    irradiance: Tensor
+    """Of the suns, N × 3."""
+    sun_trusted: Tensor
+    """False for a sun that lost energy to clipping."""
+
+    def to(self, device: torch.device) -> "Batch":
+        return Batch(**{name: part.to(device) for name, part in vars(self).items()})
+
+
+class SkySet:
+    """Some of a pyramid's skies, in the run's projection and resolution. Safe to use from threads.
+
+    Methods count positions in this set; `indices` gives their places in the pyramid.
+    """
+
+    def __init__(
+        self,
+        pyramid: Pyramid,
+        indices: Sequence[int],
+        settings: Settings,
+        cache_bytes: float | None = None,
+    ) -> None:
+        self.pyramid, self.indices, self.settings = pyramid, list(indices), settings
+        self.entries = [pyramid.catalogue[index] for index in indices]
+        self.projection = projection_named(settings.projection, settings.resolution)
+        self.suns = np.array([entry.sun_direction.vector for entry in self.entries])
+        self.cloud_cover = torch.tensor([float(entry.cloud_cover) for entry in self.entries])
+        self.irradiance = torch.tensor(
+            [[entry.anchor_gain * part for part in entry.sun_irradiance] for entry in self.entries]
+        )
+        clipped = torch.tensor([entry.sun_clipped for entry in self.entries])
+        self.sun_trusted = ~clipped | clipped.all()
+
+        # Stratified, every band of sun elevation is drawn equally often (DeepSky, A.2).
+        bands = [entry.sun_elevation // ELEVATION_BAND_DEG for entry in self.entries]
+        _, band, counts = np.unique(bands, return_inverse=True, return_counts=True)
+        weights = 1 / counts[band] if settings.stratify else np.ones(len(bands))
+        self.probabilities = weights / weights.sum()
+
+        if cache_bytes is None:
+            cache_bytes = _CACHE_SHARE * psutil.virtual_memory().available
+        self.prepared = lru_cache(int(cache_bytes / (13 * settings.resolution**2)))(self._prepare)
+
+    def __len__(self) -> int:
+        return len(self.indices)
+
+    def conditions(self, positions: Sequence[int], turns: NDArray | None = None) -> Conditions:
+        suns = self.suns[positions]
+        if turns is not None:
+            suns[:, :2] = np.einsum("nij,nj->ni", turns, suns[:, :2])
+        cover = self.cloud_cover[list(positions)]
+        return Conditions(torch.from_numpy(suns).float(), cover, self.settings.projection)
+
+    def draw(self, rng: np.random.Generator, count: int) -> Batch:
+        """Return random skies, each turned about the zenith and perhaps mirrored."""
+        positions = rng.choice(len(self), count, p=self.probabilities).tolist()
+        if not self.settings.rotate:
+            return self.batch(positions)
+        angle, mirror = rng.uniform(0, 2 * np.pi, count), rng.choice([-1, 1], count)
+        cos, sin = np.cos(angle), np.sin(angle)
+        turns = np.array([[mirror * cos, sin], [-mirror * sin, cos]]).transpose(2, 0, 1)
+        return self.batch(positions, turns)
+
+    def batch(self, positions: Sequence[int], turns: NDArray | None = None) -> Batch:
+        """Return these skies. `turns` holds a 2 × 2 matrix for each, acting on east and north."""
+        width, positions = self.settings.resolution, list(positions)
+        if turns is None:
+            turns = np.tile(np.eye(2), (len(positions), 1, 1))
+        radiance = torch.empty(len(positions), width, width, 3)
+        valid = np.ones((len(positions), 1, width, width), np.uint8)
+        centre = np.full(2, (width - 1) / 2)
+        for slot, (position, turn) in enumerate(zip(positions, turns, strict=True)):
+            # A dome's x and y point west and south, so the same matrix turns the image.
+            affine = np.column_stack([turn, centre - turn @ centre])
+            pixels, seen = self.prepared(position)
+            _warp(pixels, affine, radiance[slot].numpy(), cv2.INTER_LINEAR)
+            if seen is not None:
+                _warp(seen, affine, valid[slot, 0], cv2.INTER_NEAREST)
+        return Batch(
+            radiance.permute(0, 3, 1, 2),
+            torch.from_numpy(valid).float().mul_(dome_mask(self.projection, radiance.device)),
+            self.conditions(positions, turns),
+            self.irradiance[positions],
+            self.sun_trusted[positions],
+        )
+
+    @cached_property
+    def survey(self) -> Batch:
+        """An even, small sample of the set, to fit things to."""
+        count = min(len(self), _SURVEY_SKIES)
+        width = min(self.settings.resolution, _SURVEY_WIDTH)
+        indices = [self.indices[position * len(self) // count] for position in range(count)]
+        small = SkySet(
+            self.pyramid, indices, self.settings.model_copy(update={"resolution": width})
+        )
+        return small.batch(range(count))
+
+    def _prepare(self, position: int) -> tuple[Image, NDArray[np.uint8] | None]:
+        """Return a sky with no holes to turn into view, and its mask if it has obstacles."""
+        width, stored = self.settings.resolution, self.pyramid.projection_name
+        if stored != self.projection.name:
+            # One level more than needed, so that the second resampling does not blur.
+            finer = 2 * width * stored_per_dome_pixel(self.pyramid)
+            width = min(finer, self.entries[position].native_width)
+        with_sun = self.settings.sun_in_image
+        sky = self.pyramid.sky(self.indices[position], width, with_sun=with_sun, anchored=True)
+        if sky.grid != self.projection:
+            sky = reproject(replace(sky, valid=None), self.projection)
+        covered = self.projection.covered()
+        known = covered & self._unobstructed(position, width)
+        if with_sun:  # in linear light a low sun would flood the filling
+            pixels = np.expm1(extend(np.log1p(sky.pixels), known))
+        else:
+            pixels = extend(sky.pixels, known)
+        if np.array_equal(known, covered):
+            return pixels, None
+        return pixels, (extend(known.astype(np.float32), covered) > 0.5).astype(np.uint8)
+
+    def _unobstructed(self, position: int, width: int) -> Mask:
+        """A coarse level calls a pixel valid that is half tree, so a finer level decides."""
+        width = min(max(width, _MASK_WIDTH), self.entries[position].native_width)
+        grid = self.pyramid.projection(width)
+        valid, _ = self.pyramid.read_masks(self.indices[position], width)
+        if grid == self.projection:
+            return valid
+        from skyprep.geometry.resample import resample  # Numba is slow to import
+
+        obstacles = (grid.covered() & ~valid).astype(np.float32)[..., None]
+        return resample(obstacles, grid, self.projection)[..., 0] <= _OBSTRUCTED_ABOVE
+
+
+def stored_per_dome_pixel(pyramid: Pyramid) -> int:
+    """Return how many times wider than a dome a level must be to hold as much detail."""
+    return 2 if pyramid.projection_name == "latlong" else 1
+
+
+def _warp(source: NDArray, affine: NDArray, target: NDArray, interpolation: int) -> None:
+    cv2.warpAffine(source, affine, target.shape[:2], target, interpolation, cv2.BORDER_REPLICATE)

@@ -1,0 +1,71 @@
+"""What the models that draw whole domes have in common: their product, data and sample sheet."""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from skymodel.networks.base import Randomness, SeededRandomness, SkyNetwork
+from skymodel.networks.conditions import Conditions, dome_mask
+from skymodel.networks.sunlight import Sunlight
+from skymodel.training.data import Batch
+from skymodel.training.objective import Losses, Objective, Setup, Step
+from skyprep.preview import Picture, tonemap
+
+_SHEET_SKIES = 24
+
+
+class DomeProduct(nn.Module):
+    """The network that draws the sky, and the one that gives its sun's irradiance."""
+
+    def __init__(self, sky: SkyNetwork) -> None:
+        super().__init__()
+        self.sky, self.sunlight = sky, Sunlight()
+
+    def forward(
+        self, conditions: Conditions, randomness: Randomness, truncation: float = 1
+    ) -> Tensor:
+        return self.sky.draw(conditions, randomness, truncation)
+
+
+class DomeObjective(Objective):
+    """Subclasses teach `product.sky` in `learn_sky`."""
+
+    product: DomeProduct
+
+    def __init__(self, setup: Setup, product: DomeProduct) -> None:
+        super().__init__(setup, product)
+        self.sky_learner = self.learner("sky", product.sky)
+        self.sun_learner = self.learner("sunlight", product.sunlight, lr=0.01, betas=(0.9, 0.99))
+
+    def fit_to_data(self) -> None:
+        skies = self.setup.skies
+        self.product.sunlight.fit(skies.irradiance[skies.sun_trusted].to(self.setup.device))
+
+    def load(self, step: Step) -> Batch:
+        return self.setup.skies.draw(step.rng(), self.setup.settings.batch)
+
+    def learn(self, step: Step, batch: Batch) -> Losses:
+        batch = batch.to(self.setup.device)
+        images = self.setup.encoding.encode(batch.radiance)
+        losses = self.learn_sky(step, images, batch)
+        if not self.setup.settings.sun_in_image:
+            losses["sunlight"] = self.product.sunlight.loss(
+                images, batch.mask, batch.conditions, batch.irradiance, batch.sun_trusted
+            )
+            self.sun_learner.descend(losses["sunlight"])
+        return losses
+
+    def learn_sky(self, step: Step, images: Tensor, batch: Batch) -> Losses:
+        """`images` are the batch's skies, encoded."""
+        raise NotImplementedError
+
+    @torch.no_grad()
+    def preview(self) -> list[Picture]:
+        skies, device = self.setup.skies, self.setup.device
+        pictures = []
+        for seed, index in enumerate(np.linspace(0, len(skies) - 1, _SHEET_SKIES).round()):
+            conditions = skies.conditions([int(index)]).to(device)
+            encoded = self.average(conditions, SeededRandomness(device, seed))
+            radiance = self.setup.encoding.decode(encoded) * dome_mask(skies.projection, device)
+            pictures.append(tonemap(radiance[0].permute(1, 2, 0).cpu().numpy()))
+        return pictures

@@ -1,0 +1,94 @@
+"""The objective of ProGAN and StyleGAN."""
+
+from pydantic import Field
+from torch import Tensor
+
+from skymodel.networks.base import Randomness, split_level, widths_by_level
+from skymodel.networks.discriminators import Discriminator
+from skymodel.networks.growing import GrowingGenerator
+from skymodel.networks.layers import downsample, for_convolution, upsample
+from skymodel.training.adversary import AdversarialSettings, Adversary
+from skymodel.training.augment import Augmenter
+from skymodel.training.data import Batch
+from skymodel.training.domes import DomeObjective, DomeProduct
+from skymodel.training.objective import Losses, Setup, Step
+from skymodel.training.settings import Channels, Width
+
+AS_IN_THESIS = {"sun_in_image": True, "conditioned": False, "augment": False, "resolution": 512}
+
+
+class GanSettings(AdversarialSettings):
+    channels: Channels = 256, 256, 256, 256, 256, 128, 64, 32
+    latent: int = Field(128, ge=1, le=2048)
+    residual: bool = True
+    augment: bool = True
+    augment_kimg: float = Field(100, gt=0)
+    grow_from: Width | None = None
+    phase_kimg: float = Field(100, gt=0)
+
+    @property
+    def widths(self) -> list[int]:
+        return widths_by_level(self.channels, self.resolution)
+
+    def level_after(self, images: int) -> float:
+        """Return the level of growth: phases of training at one width and fading in the next."""
+        final = len(self.widths) - 1
+        if self.grow_from is None:
+            return final
+        cycles, phase = divmod(images / (1000 * self.phase_kimg), 2)
+        return min(self.grow_from.bit_length() - 3 + cycles + max(phase - 1, 0), final)
+
+
+class GanObjective(DomeObjective):
+    def __init__(self, setup: Setup, product: DomeProduct) -> None:
+        super().__init__(setup, product)
+        assert isinstance(setup.settings, GanSettings) and isinstance(product.sky, GrowingGenerator)
+        self.settings, self.generator = setup.settings, product.sky
+        self.discriminator = Discriminator(
+            3 + self.generator.map_channels, self.settings.widths, residual=self.settings.residual
+        )
+        self.adversary = Adversary(self.learner("discriminator", self.discriminator), self.settings)
+        self.augmenter = Augmenter(self.settings.augment_kimg).to(setup.device)
+        self.state["augmenter"] = self.augmenter
+
+    def fit_to_data(self) -> None:
+        super().fit_to_data()
+        self.generator.level.fill_(self.settings.level_after(0))
+        if self.settings.conditioned:
+            survey = self.setup.skies.survey.to(self.setup.device)
+            images = self.setup.encoding.encode(survey.radiance)
+            self.generator.backdrop.fit(images, survey.mask, survey.conditions)
+
+    def learn_sky(self, step: Step, images: Tensor, batch: Batch) -> Losses:
+        settings, conditions = self.settings, batch.conditions
+        level = settings.level_after(step.images)
+        if settings.grow_from:  # a fine-tuned network keeps the growth that it came with
+            level = max(level, float(self.generator.level))
+        self.generator.level.fill_(level)
+        top, fade = split_level(level)
+        shrink = settings.resolution // (4 << top)
+
+        if settings.conditioned:
+            backdrop = self.generator.backdrop
+            images = (images - backdrop(conditions, settings.resolution)) / backdrop.contrast
+        real, mask = downsample(images, shrink), downsample(batch.mask, shrink)
+        if fade:
+            real = real.lerp(upsample(downsample(real)), fade)
+
+        def score(sky: Tensor) -> Tensor:
+            # A generated sky wears its real partner's mask, so the mask tells neither apart.
+            sky = self.augmenter(sky, mask) if settings.augment else sky * mask
+            with self.setup.autocast():
+                inputs = for_convolution(self.generator.with_maps(sky, conditions))
+                return self.discriminator(inputs, level)
+
+        # One pass of the generator serves both updates.
+        with self.setup.autocast():
+            fake = self.generator(conditions, Randomness(self.setup.device), level)
+        losses = self.adversary.learn(step, score, real, fake, growth=1 / shrink)
+        losses["generator"] = self.adversary.generator_loss(score, fake)
+        self.sky_learner.descend(losses["generator"])
+        if settings.augment:
+            self.augmenter.adapt(losses["real_sign"], len(conditions), self.setup.hardware)
+            losses["augment_probability"] = self.augmenter.probability.clone()
+        return losses

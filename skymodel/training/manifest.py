@@ -1,0 +1,68 @@
+"""run.json: a run's settings, and what it learns from."""
+
+import json
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, Field, SerializeAsAny, ValidationError
+
+from skymodel.training.registry import recipe_for
+from skymodel.training.settings import Settings
+from skyprep.atomic import atomic_path
+from skyprep.errors import SkyError
+from skyprep.geometry.directions import Direction
+from skyprep.metadata import Scale
+
+MANIFEST = "run.json"
+FORMAT, VERSION = "skydome-run", 1
+
+
+class TrainingSky(BaseModel):
+    """A sky that a model learned from, as the pyramid's catalogue had it."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    name: str
+    sun: Direction
+    cloud_cover: float
+
+
+class Manifest(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    format: str = FORMAT
+    version: int = VERSION
+    settings: SerializeAsAny[Settings]
+    scale: Scale
+    """The weakest claim among the training skies."""
+    seen_groups: tuple[str, ...]
+    """Those trained on, by this run or by the runs it was fine-tuned from."""
+    held_out_groups: tuple[str, ...]
+    skies: tuple[TrainingSky, ...] = Field(min_length=1)
+
+    @classmethod
+    def read(cls, run: Path) -> Self:
+        path = run / MANIFEST
+        if not path.is_file():
+            raise SkyError(f"{run}: not a run, as it has no {MANIFEST}. Make one with `train`.")
+        try:
+            fields: dict[str, Any] = json.loads(path.read_bytes())
+            check_version(path, fields)
+            kind = recipe_for(fields["settings"]["model"]).settings
+            return cls(**fields | {"settings": kind.checked(fields["settings"], path)})
+        except SkyError:
+            raise
+        except (ValueError, ValidationError, KeyError, TypeError) as error:
+            raise SkyError(f"{path}: damaged, or not ours. Name another run.") from error
+
+    def write(self, run: Path) -> None:
+        with atomic_path(run / MANIFEST) as partial:
+            partial.write_text(self.model_dump_json(indent=1), encoding="utf-8")
+
+
+def check_version(path: Path, header: dict[str, Any]) -> None:
+    """Refuse a file that a later release wrote."""
+    if int(header["version"]) > VERSION:
+        raise SkyError(
+            f"{path}: format version {header['version']} is newer than {VERSION}. Upgrade skydome."
+        )

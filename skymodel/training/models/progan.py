@@ -1,0 +1,38 @@
+"""ProGAN: as in thesis 4.1, and conditioned on the sun and the cloud cover."""
+
+from skymodel.networks.progan import ProGenerator
+from skymodel.training.domes import DomeProduct
+from skymodel.training.gan import AS_IN_THESIS, GanObjective, GanSettings
+from skymodel.training.objective import Recipe
+
+
+def build(settings: GanSettings) -> DomeProduct:
+    return DomeProduct(
+        ProGenerator(settings.widths, latent=settings.latent, conditioned=settings.conditioned)
+    )
+
+
+_PRESET = {
+    "loss": "wasserstein",
+    "residual": False,
+    "augment": False,
+    "grow_from": 4,
+    "learning_rate": 0.001,
+}
+_THESIS = AS_IN_THESIS | {
+    "channels": (512, 512, 512, 512, 256, 128, 64, 32, 16),
+    "latent": 512,
+    "phase_kimg": 600,
+}
+_ON_CPU = {
+    "resolution": 64,
+    "channels": (64, 64, 64, 32, 16),
+    "latent": 64,
+    "batch": 8,
+    "learning_rate": 0.003,
+    "average_kimg": 1,
+    "phase_kimg": 1,
+}
+
+DEFAULT = Recipe(GanSettings, build, GanObjective, _PRESET, _ON_CPU)
+THESIS = Recipe(GanSettings, build, GanObjective, _PRESET | _THESIS, _ON_CPU)

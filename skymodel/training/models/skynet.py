@@ -1,0 +1,78 @@
+"""SkyNet (DeepSky, section 2), and the adversarial model that its figure 2 compares it with."""
+
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+
+from skymodel.networks.discriminators import PatchDiscriminator
+from skymodel.networks.layers import downsample
+from skymodel.networks.skynet import SkyNet
+from skymodel.training.adversary import AdversarialSettings, Adversary
+from skymodel.training.data import Batch
+from skymodel.training.domes import DomeObjective, DomeProduct
+from skymodel.training.objective import Losses, Recipe, Setup, Step
+from skymodel.training.settings import Channels
+
+_SCALES = (1, 2)
+
+
+class SkyNetSettings(AdversarialSettings):
+    channels: Channels = 32, 64, 128, 256, 256
+    adversarial_weight: float = Field(0, ge=0)
+    """Relative to L1. At 0 there is no discriminator."""
+
+
+def build(settings: SkyNetSettings) -> DomeProduct:
+    return DomeProduct(SkyNet(settings.channels, settings.resolution))
+
+
+class SkyNetObjective(DomeObjective):
+    """L1 over the valid pixels, and optionally patch discriminators at two scales, as pix2pixHD."""
+
+    def __init__(self, setup: Setup, product: DomeProduct) -> None:
+        super().__init__(setup, product)
+        assert isinstance(setup.settings, SkyNetSettings)
+        self.settings = setup.settings
+        if self.settings.adversarial_weight:
+            widths = (16, 32, 64)[: self.settings.resolution.bit_length() - 2]
+            self.discriminators = nn.ModuleList(PatchDiscriminator(6, widths) for _ in _SCALES)
+            learner = self.learner(
+                "discriminator", self.discriminators, lr=0.002, betas=(0.0, 0.99)
+            )
+            self.adversary = Adversary(learner, self.settings)
+
+    def learn_sky(self, step: Step, images: Tensor, batch: Batch) -> Losses:
+        with self.setup.autocast():
+            drawn = self.product.sky(batch.conditions)
+        error = ((drawn - images).abs() * batch.mask).mean() / batch.mask.mean().clamp(min=1e-6)
+        if not self.settings.adversarial_weight:
+            self.sky_learner.descend(error)
+            return {"l1": error}
+
+        def score(sky: Tensor) -> Tensor:
+            maps = batch.conditions.maps(self.settings.resolution)[:, :3]
+            pair = torch.cat([sky * batch.mask, maps], 1)
+            with self.setup.autocast():
+                judges = zip(self.discriminators, _SCALES, strict=True)
+                return torch.cat([each(downsample(pair, by)).flatten(1) for each, by in judges], 1)
+
+        losses = self.adversary.learn(step, score, images, drawn)
+        fooling = self.adversary.generator_loss(score, drawn)
+        self.sky_learner.descend(error + self.settings.adversarial_weight * fooling)
+        return losses | {"l1": error, "generator": fooling}
+
+
+_PRESET = {
+    "projection": "skyangular",
+    "learning_rate": 1e-4,
+    "betas": (0.9, 0.999),
+    "stratify": True,
+    "batch": 16,
+}
+_ADVERSARIAL = {"adversarial_weight": 1, "learning_rate": 2e-4, "betas": (0.5, 0.999)}
+_ON_CPU = {"resolution": 64, "batch": 4, "average_kimg": 1}
+
+DEFAULT = Recipe(SkyNetSettings, build, SkyNetObjective, _PRESET, _ON_CPU, clear_skies_only=True)
+ADVERSARIAL = Recipe(
+    SkyNetSettings, build, SkyNetObjective, _PRESET | _ADVERSARIAL, _ON_CPU, clear_skies_only=True
+)

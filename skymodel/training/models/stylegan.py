@@ -1,0 +1,51 @@
+"""StyleGAN: as in thesis 4.2, and with what small data sets and artists need."""
+
+from pydantic import Field
+
+from skymodel.networks.stylegan import StyleGenerator
+from skymodel.training.domes import DomeProduct
+from skymodel.training.gan import AS_IN_THESIS, GanObjective, GanSettings
+from skymodel.training.objective import Recipe
+
+
+class StyleGanSettings(GanSettings):
+    mapping_layers: int = Field(2, ge=1, le=16)
+    noise_channels: int = Field(3, ge=1, le=64)
+    skips: bool = True
+
+
+def build(settings: StyleGanSettings) -> DomeProduct:
+    return DomeProduct(
+        StyleGenerator(
+            settings.widths,
+            latent=settings.latent,
+            mapping_layers=settings.mapping_layers,
+            noise_channels=settings.noise_channels,
+            skips=settings.skips,
+            conditioned=settings.conditioned,
+        )
+    )
+
+
+_ON_CPU = {
+    "resolution": 64,
+    "channels": (64, 64, 64, 32, 16),
+    "latent": 64,
+    "batch": 8,
+    "learning_rate": 0.004,
+    "average_kimg": 1,
+    "augment_kimg": 10,
+    "phase_kimg": 1,
+}
+_THESIS = AS_IN_THESIS | {
+    "channels": (128, 128, 128, 128, 128, 128, 64, 32, 16),
+    "mapping_layers": 8,
+    "skips": False,
+    "residual": False,
+    "r1_interval": 1,
+    "grow_from": 16,
+    "phase_kimg": 600,
+}
+
+DEFAULT = Recipe(StyleGanSettings, build, GanObjective, on_cpu=_ON_CPU)
+THESIS = Recipe(StyleGanSettings, build, GanObjective, _THESIS, _ON_CPU)
