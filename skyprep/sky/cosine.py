@@ -1,10 +1,17 @@
 """Cosine-distance masks: the sun's direction, as an image."""
 
+from dataclasses import asdict
+from pathlib import Path
+
 import numpy as np
+from pydantic import JsonValue
 
 from skyprep.arrays import Image
+from skyprep.errors import SkyError
 from skyprep.geometry.directions import Direction
 from skyprep.geometry.projections import Projection
+from skyprep.image import Sky
+from skyprep.metadata import Metadata
 
 
 def cosine_distance_map(projection: Projection, sun: Direction) -> Image:
@@ -16,3 +23,16 @@ def cosine_distance_map(projection: Projection, sun: Direction) -> Image:
     for rows in projection.bands():
         cosines[rows] = projection.directions(rows) @ sun.vector * projection.covered(rows)
     return cosines
+
+
+def save_cosine_mask(path: Path, projection: Projection, sun: Direction) -> None:
+    """Write `cosine_distance_map` to all three channels of an EXR."""
+    from skyprep.formats.exr import write_exr  # Training uses this module without OpenEXR.
+
+    if path.suffix.lower() != ".exr":
+        raise SkyError(f"{path}: a mask holds negative values. Give a name that ends in .exr.")
+    provenance: dict[str, JsonValue] = {"cosine_mask": asdict(sun)}
+    cosines = np.broadcast_to(
+        cosine_distance_map(projection, sun)[..., None], (*projection.shape, 3)
+    )
+    write_exr(path, Sky(cosines, projection, Metadata(north_known=True, provenance=provenance)))
