@@ -1,0 +1,101 @@
+"""Aligning the frames of a camera that moved, and leaving those of a fixed one alone."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
+
+import cv2
+import numpy as np
+
+from skyprep.arrays import Floats
+from skyprep.capture.blocks import LINEAR_UP_TO, Blocks
+from skyprep.capture.demosaic import demosaic
+from skyprep.capture.raw import Frame, samples_per_pixel, tiled
+
+LEAST_SHIFT = 0.75
+"""Pixels. Resampling a frame for less than this would blur more than it mends."""
+FEWEST_POINTS = 30
+_STILL = np.eye(3)
+
+
+def camera_motion(blocks: Sequence[Blocks], gains: Floats, reference: int) -> list[Floats] | None:
+    """Return matrices from the reference frame's pixels to each frame's, or None if it stood still.
+
+    Frames are sorted short to long. Drifting clouds also move as one, so the camera is taken to
+    have moved only if the whole picture did, and nothing in it stayed in place.
+    """
+    chain = [_STILL]
+    for short, long in pairwise(range(len(blocks))):
+        step = _track(blocks[short], blocks[long], gains[long] / gains[short])
+        if step is None:
+            return None
+        chain.append(step @ chain[-1])
+    if all(np.array_equal(matrix, _STILL) for matrix in chain):
+        return None
+    return [matrix @ np.linalg.inv(chain[reference]) for matrix in chain]
+
+
+def _track(short: Blocks, long: Blocks, ratio: float) -> Floats | None:
+    """Return the motion between two frames, or None if part of the scene proves there was none."""
+    # Both frames are cut to the range that they share, so that they look alike.
+    lowest = min(0.001 * ratio, 0.1)
+    before, after = (
+        cv2.convertScaleAbs(
+            np.log(np.clip(green / lowest, 1, 0.6 / lowest)), alpha=255 / np.log(0.6 / lowest)
+        )
+        for green in (short.signal[..., 1] * float(ratio), long.signal[..., 1])
+    )
+    corners = cv2.goodFeaturesToTrack(before, 400, 0.01, max(3, len(before) // 40), blockSize=5)
+    if corners is None or len(corners) < FEWEST_POINTS:
+        return _STILL
+    moved, found, _ = cv2.calcOpticalFlowPyrLK(before, after, corners, None, winSize=(15, 15))
+    start, end = (points[found.ravel() == 1, 0] * short.size for points in (corners, moved))
+    if len(start) < FEWEST_POINTS:
+        return _STILL
+    tolerance = 0.3 * short.size
+    model, fits = cv2.estimateAffinePartial2D(start, end, ransacReprojThreshold=tolerance)
+    if model is None or fits.mean() < 0.6:
+        return _STILL
+    expected = np.hypot(*(start @ model[:, :2].T + model[:, 2] - start).T)
+    if np.median(expected) < LEAST_SHIFT:
+        return _STILL
+    stayed = np.hypot(*(end - start).T) < 0.25 * expected
+    if stayed.mean() > 0.05 or stayed[:3].any():  # The strongest corners are the sun's.
+        return None
+    # Block centres lie half a block further in than the points that stand for them.
+    inset = np.eye(3)
+    inset[:2, 2] = (short.size - 1) / 2
+    return inset @ np.vstack([model, (0, 0, 1)]) @ np.linalg.inv(inset)
+
+
+def largest_shift(motion: Sequence[Floats], shape: tuple[int, ...]) -> float:
+    """Return how far the picture's centre moves at most, in pixels."""
+    centre = np.array([shape[1] / 2, shape[0] / 2, 1])
+    return max(float(np.linalg.norm(matrix @ centre - centre)) for matrix in motion)
+
+
+def warp(frame: Frame, matrix: Floats, levels: Floats, *, last_resort: bool) -> Frame:
+    """Resample a frame into the reference's place, as a mosaic again.
+
+    Whatever draws on a clipped pixel, or on none, is marked as clipped. The `last_resort` frame
+    has none behind it, so it keeps those values and repeats its border.
+    """
+    if np.allclose(matrix, _STILL, atol=1e-7):
+        return frame
+    height, width = frame.counts.shape
+    size = width // samples_per_pixel(frame.pattern), height
+    black = tiled(frame.black.astype(np.float32), height, width)
+    rgb = demosaic(frame.counts - black, frame.pattern, np.eye(3))
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    rgb = cv2.warpAffine(rgb, matrix[:2], size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
+    colours = tiled(frame.pattern.astype(np.uint8), height, width)
+    if samples_per_pixel(frame.pattern) == 1:
+        rgb = np.take_along_axis(rgb, colours[..., None], axis=2)
+    counts = np.clip(np.rint(rgb.reshape(height, width) + black), 0, 65535).astype(np.uint16)
+    if not last_resort:
+        limits = (levels * (1 + LINEAR_UP_TO) / 2).astype(np.uint16)
+        clipped = (frame.counts >= limits[colours]).reshape(height, size[0], -1).any(axis=2)
+        spoilt = cv2.dilate(clipped.astype(np.uint8) * 255, np.ones((3, 3), np.uint8))
+        spoilt = cv2.warpAffine(spoilt, matrix[:2], size, flags=flags, borderValue=(255,))
+        counts.reshape(height, size[0], -1)[spoilt > 0] = 65535
+    return replace(frame, counts=counts)

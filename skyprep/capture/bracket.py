@@ -1,0 +1,127 @@
+"""One bracket of RAW files, merged into one mosaic of radiance."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from skyprep.arrays import Floats, Image
+from skyprep.camera.file import Camera
+from skyprep.capture import align
+from skyprep.capture.blocks import Blocks, block_size, summarise
+from skyprep.capture.circle import find_image_circle
+from skyprep.capture.clipping import clip_levels
+from skyprep.capture.combine import combine
+from skyprep.capture.exif import Exif
+from skyprep.capture.exposure import full_scale_radiance
+from skyprep.capture.hot_pixels import remove_hot_pixels
+from skyprep.capture.ratios import behind_the_dial, measure_exposures
+from skyprep.capture.raw import Frame, Pattern, read_raw
+from skyprep.capture.weights import READ_NOISE, frame_weights, reference_frame
+from skyprep.errors import SkyError
+from skyprep.threads import in_threads
+
+ASSUMED_F_NUMBER = 8.0
+ASSUMED_ISO = 100.0
+
+
+@dataclass(frozen=True, eq=False)
+class Mosaic:
+    """Radiance in the camera's own colours, and how it was arrived at."""
+
+    radiance: Image
+    pattern: Pattern
+    camera_from_rgb: Floats
+    ceiling: Floats
+    """The radiance from which red, green and blue clipped in every frame."""
+    shortest: int
+    """Which file saw the brightest light."""
+    corrections: Floats
+    """Each file's measured exposure over its tagged one."""
+    clip_counts: Floats
+    hot_pixels: int
+    shift: float
+    """The farthest that a frame was moved, in pixels."""
+
+
+def merge_mosaics(paths: Sequence[Path], exifs: Sequence[Exif], camera: Camera) -> Mosaic:
+    """Merge files given in the order taken, whose headers all have a shutter time."""
+    frames = list(in_threads(read_raw, paths))
+    _check_alike(paths, frames)
+    levels = clip_levels(frames, [(exif.iso, exif.f_number) for exif in exifs])
+    size = block_size(frames[0])
+    blocks = _summaries(frames, levels, size)
+
+    isos = _filled([exif.iso for exif in exifs], ASSUMED_ISO)
+    filters = np.array([camera.transmission(n) for n in range(1, len(paths) + 1)])
+    casts = filters / filters[:, 1:2]
+    f_numbers = _filled([exif.f_number for exif in exifs], ASSUMED_F_NUMBER)
+    per_second = [
+        1 / full_scale_radiance(1, n, iso) for n, iso in zip(f_numbers, isos, strict=True)
+    ]
+    shutters = np.array([exif.shutter for exif in exifs], float)
+    tagged, dialled = (
+        t * filters[:, 1] * per_second for t in (shutters, behind_the_dial(shutters))
+    )
+    # A camera's own files show the dial. A DNG may come from software that states the true time.
+    readings = (tagged, dialled) if paths[0].suffix.lower() == ".dng" else (dialled, tagged)
+    exposures = measure_exposures(blocks, readings, casts)
+
+    order = np.argsort(exposures, kind="stable")
+    frames, blocks = [frames[k] for k in order], [blocks[k] for k in order]
+    gains, sorted_levels = (exposures[:, None] * casts)[order], levels[order]
+    shift = 0.0
+    if motion := _motion(frames, blocks, sorted_levels, gains):
+        shift = align.largest_shift(motion, frames[0].counts.shape)
+        for k, matrix in enumerate(motion):
+            frames[k] = align.warp(frames[k], matrix, sorted_levels[k], last_resort=k == 0)
+        blocks = _summaries(frames, sorted_levels, size)
+
+    weights = frame_weights(blocks, gains, isos[order])
+    radiance = combine(frames, sorted_levels, gains, weights, size)
+    noise = READ_NOISE / gains[reference_frame(blocks)].min()
+    headroom = [(sorted_levels[k] - f.black.max()) / f.span for k, f in enumerate(frames)]
+    return Mosaic(
+        radiance=radiance,
+        pattern=frames[0].pattern,
+        camera_from_rgb=frames[0].camera_from_rgb,
+        ceiling=0.999 * (headroom / gains).max(axis=0),
+        shortest=int(order[0]),
+        corrections=exposures / tagged,
+        clip_counts=levels,
+        hot_pixels=remove_hot_pixels(radiance, frames[0].pattern, noise),
+        shift=shift,
+    )
+
+
+def _check_alike(paths: Sequence[Path], frames: Sequence[Frame]) -> None:
+    for path, frame in zip(paths, frames, strict=True):
+        same_size = frame.counts.shape == frames[0].counts.shape
+        if not (same_size and np.array_equal(frame.pattern, frames[0].pattern)):
+            raise SkyError(
+                f"{path}: its size or sensor is not that of {paths[0].name} in the same bracket. "
+                "Keep each camera's files in a folder of their own."
+            )
+
+
+def _filled(values: Sequence[float | None], default: float) -> Floats:
+    known = [value for value in values if value] or [default]
+    return np.array([value or known[0] for value in values])
+
+
+def _summaries(frames: Sequence[Frame], levels: Floats, size: int) -> list[Blocks]:
+    return list(in_threads(lambda k: summarise(frames[k], levels[k], size), range(len(frames))))
+
+
+def _motion(
+    frames: Sequence[Frame], blocks: Sequence[Blocks], levels: Floats, gains: Floats
+) -> list[Floats] | None:
+    reference = reference_frame(blocks)
+    # An image circle stays put on the sensor, and no shift describes a fisheye that turned.
+    if find_image_circle(blocks[reference].signal):
+        return None
+    if not align.camera_motion(blocks, gains[:, 1], reference):
+        return None
+    finer = _summaries(frames, levels, max(len(frames[0].pattern), 4))
+    return align.camera_motion(finer, gains[:, 1], reference)

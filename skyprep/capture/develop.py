@@ -1,0 +1,168 @@
+"""From a bracket's files to a sky: merged, cropped to its image circle, in Rec.709."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import timezone
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from skyprep.arrays import Image
+from skyprep.camera.file import Camera
+from skyprep.capture.bracket import Mosaic, merge_mosaics
+from skyprep.capture.circle import Circle, find_image_circle
+from skyprep.capture.clipping import repair_highlights
+from skyprep.capture.demosaic import demosaic, settle_negatives
+from skyprep.capture.exif import Exif, read_exif
+from skyprep.capture.raw import check_header, samples_per_pixel
+from skyprep.errors import SkyError
+from skyprep.geometry.lens import FisheyeLens
+from skyprep.image import Sky
+from skyprep.metadata import Metadata, Scale, Site
+
+MARGIN = 0.02
+"""The share of the radius that is kept around the circle, for a calibration to differ by."""
+
+
+def merge_bracket(
+    files: Sequence[Path | str],
+    *,
+    camera: Camera | None = None,
+    site: Site | None = None,
+    utc_offset: timezone | None = None,
+    shutter: Sequence[float] | None = None,
+) -> Sky:
+    """Merge one bracket's RAW files, given in the order taken.
+
+    The sky has a level, equidistant 180° lens on the image circle, or no projection where there
+    is no circle. `site`, `utc_offset` and `shutter` (seconds per file) replace what the files say.
+    """
+    paths, camera = [Path(file) for file in files], camera or Camera()
+    exifs = _headers(paths, shutter)
+    mosaic = merge_mosaics(paths, exifs, camera)
+    pixels, circle, origin, clipped = _develop(mosaic, camera)
+
+    # The shortest frame is the one that places the sun.
+    time = exifs[mosaic.shortest].captured_at
+    if time:
+        time = time.replace(tzinfo=utc_offset or time.tzinfo or camera.clock.zone)
+    tagged = all(exif.f_number and exif.iso for exif in exifs)
+    scale: Scale = "calibrated" if camera.scale else "exif" if tagged else "relative"
+    clip_level = (mosaic.ceiling / mosaic.camera_from_rgb.sum(axis=1)).min() * (camera.scale or 1)
+    metadata = Metadata(
+        captured_at=time,
+        site=site or camera.site or next((exif.site for exif in exifs if exif.site), None),
+        scale=scale,
+        sun_clipped=clipped,
+        clip_level=float(clip_level) if clipped else None,
+        sensor_origin=origin,
+        provenance={
+            "merge": {
+                "files": [path.name for path in paths],
+                "camera": exifs[0].camera,
+                "shutter": [exif.shutter for exif in exifs],
+                "f_number": [exif.f_number for exif in exifs],
+                "iso": [exif.iso for exif in exifs],
+                "exposure_corrections": mosaic.corrections.round(5).tolist(),
+                "clip_counts": mosaic.clip_counts.tolist(),
+                "hot_pixels": mosaic.hot_pixels,
+                "shift": round(mosaic.shift, 2),
+                "radiometry": camera.radiometry() | ({} if circle else {"vignetting": []}),
+            }
+        },
+    )
+    if circle is None:
+        return Sky(pixels, None, metadata)
+    height, width = pixels.shape[:2]
+    lens = FisheyeLens(width=width, height=height, centre=circle[:2], radius=circle[2])
+    return Sky(pixels, lens, metadata)
+
+
+def _headers(paths: Sequence[Path], shutter: Sequence[float] | None) -> list[Exif]:
+    if not paths:
+        raise SkyError("a bracket needs at least one file.")
+    exifs = [read_exif(path) for path in paths]
+    if shutter is None:
+        for path, exif in zip(paths, exifs, strict=True):
+            if exif.shutter is None:
+                check_header(path)
+                raise SkyError(
+                    f"{path}: no shutter time in its metadata. "
+                    "Give the bracket's times with --shutter."
+                )
+        return exifs
+    check_shutter_times(shutter)
+    if len(shutter) != len(paths):
+        raise SkyError(
+            f"{paths[0]}: its bracket has {len(paths)} frames, and --shutter {len(shutter)} times. "
+            "Give one time per frame, or move incomplete brackets away."
+        )
+    return [replace(exif, shutter=time) for exif, time in zip(exifs, shutter, strict=True)]
+
+
+def check_shutter_times(shutter: Sequence[float]) -> None:
+    if not (len(shutter) and all(1e-7 <= time <= 1e5 for time in shutter)):
+        raise SkyError("shutter times must lie between 1e-7 and 1e5. Give them in seconds.")
+
+
+def _develop(mosaic: Mosaic, camera: Camera) -> tuple[Image, Circle | None, tuple[int, int], bool]:
+    """Return RGB, the circle within it, its origin on the sensor, and whether anything clipped."""
+    samples = samples_per_pixel(mosaic.pattern)
+    picture = mosaic.radiance.reshape(len(mosaic.radiance), -1, samples)
+    # This blur weighs the colours alike at every pixel of a Bayer mosaic.
+    grey = cv2.GaussianBlur(picture, (3, 3), 0) if samples == 1 else picture.mean(axis=2)
+    calibrated = (*camera.lens.centre, camera.lens.radius) if camera.lens else None
+    circle = find_image_circle(grey) or calibrated
+    left = top = 0
+    if circle:
+        x, y, radius = circle
+        reach = _reach(grey, circle, calibrated)
+        left, top = max(0, math.floor(x - reach)), max(0, math.floor(y - reach))
+        picture = picture[top : max(0, math.ceil(y + reach)), left : max(0, math.ceil(x + reach))]
+        if min(picture.shape[:2]) < 8:
+            raise SkyError("the camera file's lens lies off the sensor. Calibrate it again.")
+        circle = x - left, y - top, radius
+    del grey
+    radiance = np.ascontiguousarray(picture).reshape(len(picture), -1)
+    pattern = np.roll(mosaic.pattern, (-top, -left * samples), axis=(0, 1))
+
+    white = mosaic.camera_from_rgb.sum(axis=1)
+    clipped = repair_highlights(radiance, pattern, mosaic.ceiling, white) > 0
+    pixels = demosaic(
+        radiance, pattern, np.linalg.inv(mosaic.camera_from_rgb) * (camera.scale or 1)
+    )
+    if circle:
+        _finish_circle(pixels, circle, reach, camera)
+    settle_negatives(pixels)
+    return pixels, circle, (left, top), clipped
+
+
+def _reach(grey: Image, circle: Circle, calibrated: Circle | None) -> float:
+    """Return the radius to keep. A ring of trees can pass for the rim, with sky in its gaps."""
+    x, y, radius = circle
+    reach = radius
+    if calibrated:
+        reach = max(reach, math.dist(calibrated[:2], (x, y)) + calibrated[2])
+    step = max(1, len(grey) // 400)
+    rows, columns = np.ogrid[: len(grey) : step, : grey.shape[1] : step]
+    distance, sampled = np.hypot(columns + 0.5 - x, rows + 0.5 - y), grey[::step, ::step]
+    inside = sampled[distance < radius]
+    if inside.size:
+        bright = (sampled > 0.5 * np.median(inside)).astype(np.uint8)
+        solid = cv2.erode(bright, np.ones((3, 3), np.uint8)) > 0
+        reach = float(distance[solid].max(initial=reach))
+    return reach + MARGIN * radius + 2
+
+
+def _finish_circle(pixels: Image, circle: Circle, reach: float, camera: Camera) -> None:
+    """Undo the vignetting, and blacken the corners, whose noise would only swell the file."""
+    x, y, radius = circle
+    across = ((np.arange(pixels.shape[1], dtype=np.float32) + 0.5 - x) / radius) ** 2
+    for index, row in enumerate(pixels):
+        down = index + 0.5 - y
+        half = math.sqrt(max(reach**2 - down**2, 0))
+        row[: max(0, math.floor(x - half))] = row[max(0, math.ceil(x + half)) :] = 0
+        if camera.vignetting:
+            row /= camera.falloff(across + (down / radius) ** 2)[:, None]

@@ -1,0 +1,125 @@
+"""Merging a folder of RAW brackets into EXR files."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from datetime import timezone
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from skyprep.batch.jobs import Job, Result, fingerprint
+from skyprep.batch.report import Report
+from skyprep.batch.runner import run_batch
+from skyprep.camera.file import Camera, load_camera
+from skyprep.capture.develop import check_shutter_times, merge_bracket
+from skyprep.capture.grouping import Bracket, group_brackets
+from skyprep.capture.scan import scan
+from skyprep.errors import SkyError
+from skyprep.formats.exr import write_exr
+from skyprep.image import Sky
+from skyprep.metadata import Site
+
+
+def merge_folder(
+    source: Path | str = "raw",
+    destination: Path | str = "hdr",
+    *,
+    camera: Camera | Path | str | None = None,
+    site: Site | None = None,
+    utc_offset: timezone | None = None,
+    shutter: Sequence[float] | None = None,
+    scheduler: str | None = None,
+) -> Report:
+    """Group the RAW files under `source` into brackets, and write one EXR for each.
+
+    `camera` defaults to ./camera.toml where that exists. For `site`, `utc_offset` and `shutter`,
+    see `merge_bracket`. A bracket that fails is in the report, and does not stop the others.
+    """
+    source, destination = Path(source), Path(destination)
+    camera = camera if isinstance(camera, Camera) else load_camera(camera)
+    if shutter is not None:
+        check_shutter_times(shutter)
+    if destination.is_file() or destination.suffix.lower() == ".exr":
+        raise SkyError(f"{destination}: not a folder. Name one for the merged files.")
+    captures, failures = scan(source)
+    # Without its shutter time a file cannot be placed, so it fails alone and spoils no bracket.
+    lone = [[c] for c in captures if not (shutter or c.exif.shutter)]
+    brackets = group_brackets([c for c in captures if shutter or c.exif.shutter], shutter)
+
+    options = {"site": site, "utc_offset": utc_offset, "shutter": shutter}
+    settings = {
+        "site": site or camera.site,
+        "zones": (utc_offset, camera.clock.zone),
+        "shutter": shutter and list(shutter),
+        "radiometry": camera.radiometry(),
+        "has_a_circle": bool(camera.vignetting and camera.lens),
+    }
+    jobs = []
+    for bracket, name in zip(brackets + lone, _names(brackets + lone, source), strict=True):
+        paths = [capture.path.absolute() for capture in bracket]
+        output, stamp = destination.absolute() / f"{name}.exr", fingerprint(paths, settings)
+        work = partial(_merge_to_file, paths, output, stamp, camera, options)
+        # A file has about a pixel per byte, at most. Each takes 2 bytes a frame, and 20 to develop.
+        memory = paths[0].stat().st_size * (2 * len(paths) + 20)
+        jobs.append(Job(name, work, output=output, fingerprint=stamp, memory=memory))
+
+    report = run_batch(jobs, title="merge", scheduler=scheduler)
+    report.failures[:0] = failures
+    lengths = Counter(map(len, brackets))
+    usual = max(lengths, key=lambda length: (lengths[length], length), default=0)
+    for bracket, job in zip(brackets, jobs, strict=False):
+        if len(bracket) < usual:
+            note = f"a short bracket, with {len(bracket)} of the usual {usual} frames."
+            report.notes[note].append(job.name)
+    return report
+
+
+def _names(brackets: Sequence[Bracket], source: Path) -> Iterator[str]:
+    """Name outputs by their first frame's path, apart even where file systems ignore case."""
+    root = source if source.is_dir() else source.parent
+    taken: set[str] = set()
+    for bracket in brackets:
+        name = base = "_".join(bracket[0].path.relative_to(root).with_suffix("").parts)
+        copy = 1
+        while name.casefold() in taken:
+            copy += 1
+            name = f"{base}-{copy}"
+        taken.add(name.casefold())
+        yield name
+
+
+def _merge_to_file(
+    paths: list[Path], output: Path, stamp: str, camera: Camera, options: dict[str, Any]
+) -> Result:
+    sky = merge_bracket(paths, camera=camera, **options)
+    write_exr(output, replace(sky, metadata=replace(sky.metadata, fingerprint=stamp)))
+    return Result(notes=tuple(_notes(sky, camera)))
+
+
+def _notes(sky: Sky, camera: Camera) -> Iterator[str]:
+    metadata = sky.metadata
+    record: Any = metadata.provenance["merge"]
+    if sky.projection is None:
+        skipped = ", with its vignetting left in" if camera.vignetting else ""
+        yield f"no image circle, so the frame was merged whole{skipped}."
+    elif camera.lens is None:
+        yield (
+            "assumed a level, equidistant 180° fisheye lens with north at the top. "
+            "`skyprep calibrate` measures it."
+        )
+    if metadata.sun_clipped:
+        yield "the sun or another highlight is clipped even in the shortest frame."
+    if metadata.scale == "relative":
+        yield "no aperture or ISO in the metadata, so the scale is relative."
+    if metadata.captured_at is None:
+        yield "no time in the metadata."
+    elif metadata.captured_at.tzinfo is None:
+        yield "the time has no zone. Give it with --utc-offset."
+    if record["shift"]:
+        yield "the camera moved, so the frames were aligned."
+    if max(record["exposure_corrections"]) > 2 * min(record["exposure_corrections"]):
+        yield (
+            "the frames differ from their tags by over a stop, so the scale is in doubt. "
+            "Declare any filter in camera.toml."
+        )

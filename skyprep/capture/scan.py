@@ -1,0 +1,61 @@
+"""Finding the RAW files under a folder, and reading their headers."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from skyprep.capture.exif import read_exif
+from skyprep.capture.grouping import Capture
+from skyprep.errors import SkyError
+
+_FORMATS = (
+    "3fr arw cr2 cr3 crw dcr dng erf fff iiq kdc mef mos mrw nef nrw orf pef raf raw rw2 rwl sr2 "
+    "srf srw x3f"
+)
+RAW_SUFFIXES = frozenset(f".{suffix}" for suffix in _FORMATS.split())
+
+
+def scan(source: Path) -> tuple[list[Capture], list[str]]:
+    """Return the captures in a folder and below it, and a line for each one that is unreadable."""
+    if not source.exists():
+        raise SkyError(f"{source}: no such folder. Name the one that holds the RAW files.")
+    captures: dict[object, Capture] = {}
+    failures: list[str] = []
+    for path in _raw_files(source, failures):
+        try:
+            exif = read_exif(path)
+        except SkyError as error:
+            failures.append(str(error))
+        except OSError as error:
+            failures.append(f"{path}: {error.strerror}.")
+        else:
+            # A DNG converted from the file beside it is the same frame.
+            time = exif.captured_at and exif.captured_at.replace(microsecond=0, tzinfo=None)
+            frame = path.with_suffix(""), time, f"{exif.shutter or 0:.2g}"
+            if frame not in captures or captures[frame].path.suffix.lower() == ".dng":
+                captures[frame] = Capture(path, exif)
+    if not captures and not failures:
+        raise SkyError(f"{source}: no RAW files there. Name a folder of DNG, CR3, NEF or the like.")
+    return list(captures.values()), failures
+
+
+def _raw_files(source: Path, failures: list[str]) -> Iterator[Path]:
+    def unreadable(error: OSError) -> None:
+        failures.append(f"{error.filename}: {error.strerror}.")
+
+    if not source.is_dir():
+        if source.suffix.lower() in RAW_SUFFIXES:
+            yield source
+        return
+    visited = set()
+    for folder, inner, names in os.walk(source, onerror=unreadable, followlinks=True):
+        real = Path(folder).resolve()
+        if real in visited:
+            inner.clear()
+            continue
+        visited.add(real)
+        inner[:] = sorted(name for name in inner if not name.startswith("."))
+        for name in sorted(names):
+            path = Path(folder, name)
+            if not name.startswith(".") and path.suffix.lower() in RAW_SUFFIXES:
+                yield path
