@@ -17,6 +17,7 @@ from skyprep.formats.find import find_skies
 from skyprep.formats.read import memory_to_read
 from skyprep.pyramid.catalogue import Entry, current
 from skyprep.pyramid.overrides import Row, match, read_overrides
+from skyprep.pyramid.sequences import PackedMask, sequence_obstacles
 from skyprep.pyramid.sources import prepare, source_grid
 from skyprep.pyramid.writer import Writer, open_writer
 
@@ -52,13 +53,15 @@ def build_pyramid(
             for name, path in skies.items()
             if fingerprint([path]) not in (entry.fingerprint for entry in held.get(name, ()))
         }
+        obstacles, failures = sequence_obstacles(skies, new, scheduler)
         report = run_batch(
-            _jobs(new, held, writer),
+            _jobs(new, held, obstacles, writer),
             title="Building the pyramid",
             total=len(new),
             scheduler=scheduler,
             collect=partial(_append, writer, held),
         )
+        report.failures += failures
         report.skipped += [name for name in skies if name not in new]
         _relabel(writer, rows, report)
     return report
@@ -75,7 +78,12 @@ def _first_projection(paths: Iterable[Path]) -> str:
     raise errors[0]
 
 
-def _jobs(skies: dict[str, Path], held: dict[str, list[Entry]], writer: Writer) -> Iterator[Job]:
+def _jobs(
+    skies: dict[str, Path],
+    held: dict[str, list[Entry]],
+    obstacles: dict[str, PackedMask],
+    writer: Writer,
+) -> Iterator[Job]:
     home = writer.path.resolve().parent
     for name, path in skies.items():
         work = partial(
@@ -86,7 +94,7 @@ def _jobs(skies: dict[str, Path], held: dict[str, list[Entry]], writer: Writer) 
             fingerprint=fingerprint([path]),
             projection=writer.projection_name,
             known_digests=frozenset(entry.digest for entry in held.get(name, ())),
-            obstacles=None,
+            obstacles=obstacles.get(name),
         )
         yield Job(name, work, memory=_WORKING_COPIES * memory_to_read(path))
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from skyprep.arrays import Image, Mask
 from skyprep.errors import SkyError
@@ -17,6 +17,8 @@ from skyprep.pyramid.catalogue import Entry, current
 from skyprep.pyramid.filters import parse_filter
 from skyprep.pyramid.layout import MASKS, SKY, Level, read_store, widths_up_to
 from skyprep.pyramid.shards import read_window
+
+_LARGEST_EXPONENT = 127  # of a float32
 
 
 class Pyramid:
@@ -52,22 +54,24 @@ class Pyramid:
 
     def read(self, index: int, width: int, rows: slice = ALL, columns: slice = ALL) -> Image:
         """Return a sunless sky, or a patch of it, as rows × columns × RGB on its source's scale."""
-        halves = self._window(SKY, index, width, rows, columns)
         # NumPy's own cast is several times slower. A non-negative float16 moved up 13 bits is the
         # float32 of its value times 2⁻¹¹².
-        bits = halves.view("<u2").astype(np.uint32)
+        bits = self._window(SKY, np.uint32, index, width, rows, columns)
         bits <<= 13
         pixels = bits.view(np.float32)
-        pixels *= np.float32(2.0**112)
-        pixels *= np.float32(2.0 ** self.catalogue[index].exponent)
+        exponent = 112 + self.catalogue[index].exponent
+        pixels *= np.float32(2.0 ** min(exponent, _LARGEST_EXPONENT))
+        if exponent > _LARGEST_EXPONENT:
+            pixels *= np.float32(2.0 ** (exponent - _LARGEST_EXPONENT))
         return pixels
 
     def read_masks(
         self, index: int, width: int, rows: slice = ALL, columns: slice = ALL
     ) -> tuple[Mask, Image]:
         """Return which pixels are mostly unobstructed sky, and their probability of cloud."""
-        masks = self._window(MASKS, index, width, rows, columns)
-        return masks[..., 0] >= 128, masks[..., 1] / np.float32(255)
+        # As one number a pixel, the two channels come apart without slow strided passes.
+        pairs = self._window(MASKS, np.uint8, index, width, rows, columns).view("<u2")[..., 0]
+        return (pairs & 128).astype(bool), (pairs >> 8).astype(np.float32) / np.float32(255)
 
     def sky(
         self, index: int, width: int | None = None, *, with_sun: bool = True, anchored: bool = False
@@ -98,7 +102,7 @@ class Pyramid:
         return add_sun(sky, sun)
 
     def _window(
-        self, kind: str, index: int, width: int, rows: slice, columns: slice
+        self, kind: str, dtype: DTypeLike, index: int, width: int, rows: slice, columns: slice
     ) -> NDArray[Any]:
         entry = self.catalogue[index]
         if width not in self.widths or width > entry.native_width:
@@ -110,4 +114,4 @@ class Pyramid:
         down, across = range(shape[0])[rows], range(shape[1])[columns]
         if down.step != 1 or across.step != 1:
             raise ValueError("a patch takes slices without a step")
-        return read_window(self._store, Level(kind, shape), entry.slot, down, across)
+        return read_window(self._store, Level(kind, shape), entry.slot, down, across, dtype)

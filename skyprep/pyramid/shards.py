@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from numcodecs import blosc
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from skyprep.pyramid.layout import COMPRESSION_LEVEL, Level, damaged_store
 
@@ -42,13 +42,15 @@ def split(level: Level, shard: bytes) -> list[bytes]:
     return [shard[offset : offset + length] for offset, length in index]
 
 
-def read_window(store: str, level: Level, slot: int, rows: range, columns: range) -> NDArray[Any]:
-    """Return a window of one sky as stored, decoding only the chunks that it touches."""
+def read_window(
+    store: str, level: Level, slot: int, rows: range, columns: range, dtype: DTypeLike
+) -> NDArray[Any]:
+    """Return a window of one sky's bits, widened to `dtype`, from only the chunks it touches."""
     height, width, channels = level.chunk_shape
-    window = np.empty((len(rows), len(columns), channels), level.dtype)
+    window = np.empty((len(rows), len(columns), channels), dtype)
     if not window.size:
         return window
-    chunk = np.empty(level.chunk_shape, level.dtype)
+    chunk = np.empty(level.chunk_shape, f"<u{level.dtype.itemsize}")
     across = _pieces(columns, width)
     path = f"{store}/{level.shard(slot)}"
     try:

@@ -1,24 +1,14 @@
 """The work on each source file of a pyramid. It only reads, so it may run anywhere, and twice."""
 
 import hashlib
-from dataclasses import dataclass
 from pathlib import Path
-
-import numpy as np
 
 from skyprep.batch.jobs import Result
 from skyprep.errors import SkyError
 from skyprep.formats.read import read_header, read_sky, repair_notes
 from skyprep.geometry.projections import PROJECTIONS, Projection
 from skyprep.pyramid.layout import SMALLEST_WIDTH
-
-
-@dataclass(frozen=True)
-class PackedMask:
-    """A mask at one bit a pixel, to send with many jobs."""
-
-    shape: tuple[int, int]
-    bits: bytes
+from skyprep.pyramid.sequences import PackedMask
 
 
 def source_grid(path: Path) -> Projection:
@@ -59,11 +49,7 @@ def prepare(
     if digest in known_digests:
         return Result(skipped=True)
     sky = read_sky(path)
-    fixed = None
-    if obstacles:
-        height, width = obstacles.shape
-        bits = np.unpackbits(np.frombuffer(obstacles.bits, np.uint8), count=height * width)
-        fixed = bits.view(bool).reshape(height, width)
+    fixed = obstacles.unpacked() if obstacles else None
     notes = repair_notes(sky)
     analysis = analyse(sky, fixed_obstacles=fixed, in_place=True)
     del sky
