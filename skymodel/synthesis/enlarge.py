@@ -1,0 +1,107 @@
+"""Enlarging a dome by doubling it again and again, with detail on its clouds."""
+
+from functools import cached_property, partial
+
+import cv2
+import numpy as np
+import torch
+
+from skymodel.networks.detail import HALO, NOISE_CHANNELS, DetailStage, without_detail
+from skymodel.synthesis.noise import positional_noise
+from skymodel.synthesis.tiles import TiledDome
+from skyprep.arrays import Image
+from skyprep.errors import SkyError
+from skyprep.geometry.extend import extend
+from skyprep.geometry.nested import keep_means
+from skyprep.geometry.projections import Dome
+from skyprep.image import Sky
+from skyprep.sky.clouds import cloud_probability
+from skyprep.sky.glow import sun_from_glow
+from skyprep.sky.reduced import panorama_of
+
+_DARKEST = 1e-4  # of the mean: keeps the logarithm of black finite
+
+
+class Enlargement:
+    """The levels above a sunless dome. Each pixel is exactly the mean of the four above it.
+
+    `cloud` is a 0..1 map on the dome's grid, or None to detect the clouds. Without a `stage`, the
+    doubling is only smooth.
+    """
+
+    def __init__(
+        self, base: Sky, cloud: Image | None, seed: int, stage: DetailStage | None, tile: int = 256
+    ) -> None:
+        if not isinstance(base.grid, Dome):
+            raise SkyError(f"only a dome can be enlarged. Reproject this {base.grid.name} first.")
+        if cloud is not None and cloud.shape != base.grid.shape:
+            raise SkyError(f"a cloud map of shape {cloud.shape} does not fit {base.grid}.")
+        if not (np.isfinite(base.pixels).all() and base.pixels.min() >= 0):
+            raise SkyError("the sky has negative or non-finite pixels. Did its training diverge?")
+        self.base, self.grid, self.cloud = base, base.grid, cloud
+        self.seed, self.stage, self.tile = seed, stage, tile
+        self.unit = np.float32(max(base.pixels.mean(), 1e-30))
+
+    def level(self, doublings: int) -> TiledDome:
+        """Return the dome after this many doublings. Nothing is computed until it is read."""
+        pixels = extend(self.base.pixels, self.grid.covered())
+        dome = TiledDome(self.grid, lambda y, x: pixels[_span(y), _span(x)], self.tile)
+        for _ in range(doublings):
+            dome = TiledDome(dome.grid.doubled(), partial(self._double, dome), self.tile)
+        return dome
+
+    @torch.inference_mode()
+    def _double(self, below: TiledDome, rows: range, columns: range) -> Image:
+        inner = [range(each.start // 2, each.stop // 2) for each in (rows, columns)]
+        wide_rows, wide_columns = (range(each.start - HALO, each.stop + HALO) for each in inner)
+        parents = below.window(wide_rows, wide_columns)
+        logs = torch.from_numpy(parents / self.unit + _DARKEST).permute(2, 0, 1)[None]
+        logs = logs.contiguous().log_()
+
+        width = below.grid.width
+        if self.stage and (strength := self._strength_at(width, *inner)).any():
+            noise = positional_noise(self.seed, width, wide_rows, wide_columns, NOISE_CHANNELS)
+            device = self.stage.roughness.device
+            noises, strengths = (
+                torch.from_numpy(each)[None].to(device) for each in (noise, strength)
+            )
+            with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+                logs, _ = self.stage(logs.to(device), noises, strength=strengths)
+        else:
+            logs = without_detail(logs)
+
+        children = np.stack(logs[0].exp_().cpu().numpy(), axis=-1)
+        # The tiny weight keeps the pixels past the rim, which the next level's halos read.
+        angles = below.grid.doubled().solid_angles(_span(rows), _span(columns)) + 1e-40
+        keep_means(children, parents[HALO:-HALO, HALO:-HALO].copy(), angles)
+        return children
+
+    @cached_property
+    def _strength(self) -> Image:
+        """1 on clouds and the pixel around them, where their edges lie, and 0 in clear sky."""
+        cloud, base = self.cloud, self.base
+        if cloud is None:
+            sun = base.metadata.sun
+            cloud = cloud_probability(
+                base, sun.direction if sun else sun_from_glow(*panorama_of(base))
+            )
+        cloudy = np.clip((extend(cloud, self.grid.covered()) - 0.15) / 0.3, 0, 1)
+        return np.asarray(cv2.blur(cv2.dilate(cloudy, np.ones((3, 3))), (3, 3)), np.float32)
+
+    def _strength_at(self, width: int, rows: range, columns: range) -> Image:
+        """Interpolate the strength bilinearly for a window of a finer grid."""
+        last = self.grid.width - 1
+        y, x = (
+            np.clip((np.array(each) + 0.5) * self.grid.width / width - 0.5, 0, last)
+            for each in (rows, columns)
+        )
+        values = self._strength
+        for at in (y, x):
+            before = np.minimum(at.astype(int), last - 1)
+            share = (at - before).astype(np.float32)[:, None]
+            values = (values[before] * (1 - share) + values[before + 1] * share).T
+        return values
+
+
+def _span(indices: range) -> slice:
+    return slice(indices.start, indices.stop)

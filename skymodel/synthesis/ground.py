@@ -1,0 +1,58 @@
+"""The lower half of a lat-long sky."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from tempfile import TemporaryFile
+
+import numpy as np
+
+from skyprep.arrays import Floats, Image
+from skyprep.geometry.directions import unit_vectors
+from skyprep.geometry.projections import Projection
+from skyprep.image import Sky
+
+GROUNDS = ("plain", "mirror", "black")
+ALBEDO = np.array([0.20, 0.18, 0.15])
+_HAZE_DEG = 0.5  # ground this far below the horizon is 63% hidden by haze
+_HORIZON_SAMPLES = 720
+
+
+def plain_ground(sunless: Sky, target: Projection, bands: Iterable[slice]) -> Iterator[Image]:
+    """Yield level, matte earth under this sky and its sun, fading into haze at the horizon."""
+    irradiance = sunless.irradiance()
+    if sun := sunless.metadata.sun:
+        irradiance = irradiance + np.multiply(sun.irradiance, max(sun.direction.vector[2], 0))
+    earth = (ALBEDO * irradiance / np.pi).astype(np.float32)
+    towards_haze = (_horizon_colours(sunless, target.width) - earth).astype(np.float32)
+    for rows in bands:
+        depression = target.centres(rows)[1] * 2 * np.pi / target.width - np.pi / 2
+        # The distance to the ground is the eye's height over the sine of the depression.
+        haze = -np.expm1(-np.radians(_HAZE_DEG) / np.sin(depression))
+        yield earth + haze.astype(np.float32)[..., None] * towards_haze
+
+
+def _horizon_colours(sky: Sky, width: int) -> Floats:
+    """Return the sky just above the horizon for each column, blurred over some 10° of azimuth."""
+    azimuths = np.linspace(0, 2 * np.pi, _HORIZON_SAMPLES, endpoint=False)
+    x, y = sky.grid.to_pixels(unit_vectors(azimuths, np.radians(88)))
+    ring = sky.pixels[y.astype(int), x.astype(int)]
+    weights = np.exp((np.cos(azimuths[:, None] - azimuths) - 1) / np.radians(5) ** 2)
+    ring = weights @ ring / weights[0].sum()
+    columns = (np.arange(width) + 0.5) * 2 * np.pi / width
+    return np.stack([np.interp(columns, azimuths, each, period=2 * np.pi) for each in ring.T], 1)
+
+
+def with_mirror(
+    upper: Iterable[Image], target: Projection, scratch: Path | None
+) -> Iterator[Image]:
+    """Yield the bands and then their reflection. They wait in a nameless file in `scratch`."""
+    height, width = target.shape
+    row_bytes = width * 3 * 4
+    with TemporaryFile(dir=scratch) as file:
+        for pixels in upper:
+            file.write(np.ascontiguousarray(pixels).data)
+            yield pixels
+        for rows in reversed(target.bands()):
+            if (count := min(rows.stop, height // 2) - rows.start) > 0:
+                file.seek(rows.start * row_bytes)
+                yield np.frombuffer(file.read(count * row_bytes), "f4").reshape(-1, width, 3)[::-1]
