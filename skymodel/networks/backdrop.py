@@ -7,6 +7,7 @@ from skymodel.networks.conditions import Conditions
 
 _SHAPES, _STATES = 7, 5
 _RIDGE = 2e-3
+_LEAST_SPREAD = 0.01
 
 
 class Backdrop(nn.Module):
@@ -14,14 +15,16 @@ class Backdrop(nn.Module):
 
     coefficients: Tensor
     limits: Tensor
-    contrast: Tensor
-    """The standard deviation of what the fit leaves over."""
+    whitening: Tensor
+    palette: Tensor
+    """The square root of the colour covariance of what the fit leaves over."""
 
     def __init__(self) -> None:
         super().__init__()
         self.register_buffer("coefficients", torch.zeros(_STATES, _SHAPES, 3))
         self.register_buffer("limits", torch.zeros(2, 2))
-        self.register_buffer("contrast", torch.ones(()))
+        self.register_buffer("palette", torch.eye(3))
+        self.register_buffer("whitening", torch.eye(3))
 
     def forward(self, conditions: Conditions, width: int) -> Tensor:
         with torch.autocast(self.limits.device.type, enabled=False):
@@ -41,14 +44,33 @@ class Backdrop(nn.Module):
         ridge = _RIDGE * torch.eye(terms, device=images.device)
         solution = torch.linalg.solve(normal.reshape(terms, terms) + ridge, moments.flatten(0, 1))
         self.coefficients.copy_(solution.unflatten(0, (_STATES, _SHAPES)))
-        residual = (images - self(conditions, width)).square().mean(1, keepdim=True)
-        self.contrast.copy_(((residual * mask).sum() / mask.sum()).sqrt().clamp(min=0.05))
+        rest = ((images - self(conditions, width)) * mask).movedim(1, 0).flatten(1)
+        variances, axes = torch.linalg.eigh(rest @ rest.T / mask.sum())
+        spreads = variances.clamp(min=_LEAST_SPREAD**2).sqrt()
+        self.palette.copy_(axes * spreads @ axes.T)
+        self.whitening.copy_(axes / spreads @ axes.T)
+
+    def weather_in(self, images: Tensor, conditions: Conditions) -> Tensor:
+        """Return how encoded images depart from the backdrop, in colours of unit variance.
+
+        Skies vary far less in tint than in brightness. Unwhitened, a green sky would pass for real.
+        """
+        return _mix(images - self(conditions, images.shape[-1]), self.whitening)
+
+    def with_weather(self, weather: Tensor, conditions: Conditions) -> Tensor:
+        """Invert `weather_in`."""
+        return self(conditions, weather.shape[-1]) + _mix(weather, self.palette)
 
     def _states(self, conditions: Conditions) -> Tensor:
         # Holding the conditions to the data's range keeps the fit from extrapolating.
         height, cover = conditions.summary().clamp(self.limits[0], self.limits[1]).unbind(1)
         low_sun = torch.sigmoid(-6 * (height + 0.8))
         return torch.stack([torch.ones_like(height), height, 2 * low_sun, cover, cover * height], 1)
+
+
+def _mix(images: Tensor, matrix: Tensor) -> Tensor:
+    with torch.autocast(images.device.type, enabled=False):
+        return (images.movedim(1, 3) @ matrix).movedim(3, 1)
 
 
 def _shapes(conditions: Conditions, width: int) -> Tensor:

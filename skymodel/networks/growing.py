@@ -25,7 +25,7 @@ class GrowingGenerator(SkyNetwork):
     def draw(self, conditions: Conditions, randomness: Randomness, truncation: float = 1) -> Tensor:
         weather = self(conditions, randomness, float(self.level), truncation)
         weather = upsample(weather, self.resolution // weather.shape[-1])
-        return self.backdrop(conditions, self.resolution) + self.backdrop.contrast * weather
+        return self.backdrop.with_weather(weather, conditions)
 
     def with_maps(self, x: Tensor, conditions: Conditions) -> Tensor:
         """Append the conditions' maps as channels, if the network is conditioned."""

@@ -137,12 +137,12 @@ class StyledConv(nn.Module):
 class StyledRgb(nn.Module):
     """A modulated 1×1 convolution to three float32 channels, without demodulation."""
 
-    def __init__(self, inputs: int, latent: int, *, spread: float = 1) -> None:
+    def __init__(self, inputs: int, latent: int, *, spread: float = 1, gain: float = 1) -> None:
         super().__init__()
         self.style = Dense(latent, inputs, activate=False, bias=1)
         self.weight = nn.Parameter(spread * torch.randn(inputs, 3))
         self.bias = nn.Parameter(torch.zeros(3))
-        self.scale = 1 / math.sqrt(inputs)
+        self.scale = gain / math.sqrt(inputs)
 
     def forward(self, x: Tensor, latent: Tensor) -> Tensor:
         weights = self.style(latent)[:, :, None] * (self.weight * self.scale)

@@ -48,7 +48,12 @@ class StyleGenerator(GrowingGenerator):
         self.refine = nn.ModuleList(StyledConv(width, width, latent, injected) for width in widths)
         # A quiet start leaves the backdrop visible, instead of burying it under random colours.
         spread = 0.1 if conditioned else 1
-        self.to_rgb = nn.ModuleList(StyledRgb(width, latent, spread=spread) for width in widths)
+        # A sky's finer octaves are fainter, and at full gain they would start out as grain.
+        gains = [max(0.6**level, 0.1) if skips else 1 for level in range(len(widths))]
+        self.to_rgb = nn.ModuleList(
+            StyledRgb(width, latent, spread=spread, gain=gain)
+            for width, gain in zip(widths, gains, strict=True)
+        )
 
     def forward(
         self, conditions: Conditions, randomness: Randomness, level: float, truncation: float = 1

@@ -69,8 +69,7 @@ class GanObjective(DomeObjective):
         shrink = settings.resolution // (4 << top)
 
         if settings.conditioned:
-            backdrop = self.generator.backdrop
-            images = (images - backdrop(conditions, settings.resolution)) / backdrop.contrast
+            images = self.generator.backdrop.weather_in(images, conditions)
         real, mask = downsample(images, shrink), downsample(batch.mask, shrink)
         if fade:
             real = real.lerp(upsample(downsample(real)), fade)

@@ -16,6 +16,7 @@ MODELS = {
     "progan-thesis": "skymodel.training.models.progan:THESIS",
     "skynet": "skymodel.training.models.skynet:DEFAULT",
     "skynet-adversarial": "skymodel.training.models.skynet:ADVERSARIAL",
+    "cloudnet": "skymodel.training.models.cloudnet:DEFAULT",
 }
 
 
