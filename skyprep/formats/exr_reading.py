@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import OpenEXR
@@ -32,7 +32,7 @@ def read_exr_pixels(path: Path, rows: int) -> tuple[Floats, Mask | None, Floats 
         data, frame = layout.window(), _frame(layout)
         top = layout.top_rows(rows) if data == frame else None
         with io.BytesIO(top) if top else path.open("rb") as stream:
-            image = OpenEXR.File(stream)
+            image = _decode(stream)
         if not image.parts:
             raise ValueError("its pixels cannot be decoded")
         channels = {name: channel.pixels for name, channel in image.channels().items()}
@@ -42,6 +42,14 @@ def read_exr_pixels(path: Path, rows: int) -> tuple[Floats, Mask | None, Floats 
             valid = np.ones(pixels.shape[:2], bool) if valid is None else valid
             pixels, valid = _placed(pixels, data, frame), _placed(valid, data, frame)
         return pixels, valid, colour_matrix(image.header())
+
+
+def _decode(stream: BinaryIO) -> OpenEXR.File:
+    try:
+        return OpenEXR.File(stream)
+    except ValueError:  # it cannot gather R, G, B and A where their types differ
+        stream.seek(0)
+        return OpenEXR.File(stream, separate_channels=True)
 
 
 @contextmanager
@@ -86,6 +94,8 @@ def _placed(values: Any, data: Window, frame: Window) -> Any:
 def _colours(path: Path, channels: dict[str, Any]) -> Floats:
     # The binding gathers R, G, B and A under "RGB", "RGBA" or their layer's name.
     layers = {name: values for name, values in channels.items() if values.ndim == 3}
+    if channels.keys() >= set("RGB"):
+        return np.dstack([channels[name] for name in "RGB"])
     for name in sorted(layers):
         if name in ("RGB", "RGBA") or name.endswith("Combined") or len(layers) == 1:
             return layers[name][..., :3]

@@ -1,0 +1,132 @@
+import errno
+import os
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from envmap import EnvironmentMap
+
+from skyprep.cli.main import main
+from skyprep.domes import reproject_files
+from skyprep.errors import SkyError
+from skyprep.formats.read import read_sky
+from skyprep.geometry.directions import Direction
+from skyprep.geometry.projections import LatLong, Stereographic
+from skyprep.metadata import Sun
+from tests.data.support import blue_sky, contents, foreign_exr, noise
+
+
+@pytest.fixture(autouse=True)
+def hdr(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for seed, name in enumerate(["a", "été/b c"]):
+        foreign_exr(tmp_path / f"hdr/{name}.exr", noise(32, 64, seed))
+    return tmp_path / "hdr"
+
+
+def run(*words):
+    return CliRunner().invoke(main, ["reproject", *words], catch_exceptions=False)
+
+
+def test_the_short_form_keeps_names_and_energy_at_the_sources_size(hdr):
+    assert run("--proj", "stereographic").exit_code == 0
+    source, dome = read_sky(hdr / "été/b c.exr"), read_sky("domes/été/b c.exr")
+    source.pixels[16:] = 0
+    assert dome.projection == Stereographic(32)
+    assert dome.energy() == pytest.approx(source.energy(), rel=1e-5)
+
+
+def test_compass_markers_land_where_skylibs_puts_them(hdr):
+    pixels = np.zeros((64, 128, 3), np.float32)
+    for column, colour in zip((0, 32, 64, 96), [*np.eye(3), np.ones(3)], strict=True):
+        pixels[14:20, np.arange(column - 4, column + 4)] = colour
+    foreign_exr(hdr / "compass.exr", pixels)
+    assert run("hdr/compass.exr", "out.exr", "--proj", "skyangular").exit_code == 0
+    ours = read_sky("out.exr").pixels
+    theirs = EnvironmentMap(pixels, "latlong").convertTo("skyangular", 64).data
+    assert ours[32, 15].tolist() == pytest.approx([0, 1, 0])  # east is on the left
+    assert np.corrcoef(ours.ravel(), theirs.ravel())[0, 1] > 0.95
+
+
+@pytest.mark.parametrize("where", [(0, 30), (77, 89.9), (200, 0.5)], ids=["seam", "zenith", "low"])
+def test_a_tiny_sun_keeps_energy_and_direction_when_shrunk(hdr, where):
+    sun = Sun(Direction(*where), (9.0, 8.0, 7.0))
+    pixels = blue_sky(LatLong(512), sun=sun).pixels - blue_sky(LatLong(512), sun=None).pixels
+    foreign_exr(hdr / "sun.exr", pixels)
+    reproject_files("hdr/sun.exr", "out.exr", projection="stereographic", size=32)
+    dome = read_sky("out.exr")
+    light = dome.pixels[..., 0] * dome.grid.solid_angles()
+    centre = Direction.from_vector(np.tensordot(light, dome.grid.directions(), 2))
+    assert dome.energy() == pytest.approx(sun.irradiance, rel=1e-4)
+    assert centre.angle_to(sun.direction) < np.degrees(dome.grid.pixel_angle)
+    assert np.count_nonzero(light) <= 4
+
+
+def test_only_changed_work_is_done_again(hdr, tmp_path):
+    def done(**options):
+        return reproject_files(projection="skyangular", **options).done
+
+    assert done() == ["a", "été/b c"]
+    assert done() == []
+    foreign_exr(hdr / "a.exr", noise(32, 64, seed=9))
+    assert done() == ["a"]
+    output = tmp_path / "domes/a.exr"
+    output.write_bytes(output.read_bytes()[:-1])
+    assert done() == ["a"]
+    assert len(done(rotate=10)) == 2
+
+
+def test_a_bad_file_costs_only_itself(hdr):
+    (hdr / "cut.exr").write_bytes((hdr / "a.exr").read_bytes()[:999])
+    foreign_exr(hdr / "square.exr", noise(16, 16))
+    result = run("--proj", "stereographic")
+    cut, square = result.stderr.splitlines()
+    assert result.exit_code == 1 and "2 done, 0 up to date, 2 failed" in result.stdout
+    assert cut.startswith("Error: hdr/cut.exr: the file is damaged")
+    assert "square.exr" in square and "--from" in square
+    assert run("hdr/square.exr", "--proj", "latlong", "--from", "equisolid").exit_code == 0
+
+
+@pytest.mark.parametrize(
+    "paths",
+    [("hdr", "hdr"), ("hdr/a.exr", "hdr"), ("hdr/a.exr", "link/a.exr"), ("hdr/été", "hdr")],
+)
+def test_no_original_is_overwritten(hdr, tmp_path, paths):
+    (tmp_path / "link").symlink_to(hdr)
+    foreign_exr(hdr / "b c.exr", noise(4, 8))
+    before = contents(hdr)
+    assert run(*paths, "--proj", "skyangular").exit_code == 1
+    assert contents(hdr) == before
+
+
+def test_outputs_inside_the_source_are_not_taken_for_inputs():
+    for _ in range(2):
+        report = reproject_files("hdr", "hdr/domes", projection="skyangular")
+    assert (report.done, len(report.skipped)) == ([], 2)
+
+
+@pytest.mark.parametrize("paths", [("missing", "out"), ("empty", "out"), ("hdr", "one.exr")])
+def test_impossible_paths_give_one_line(tmp_path, paths):
+    (tmp_path / "empty").mkdir()
+    result = run(*paths, "--proj", "skyangular")
+    assert (result.exit_code, len(result.stderr.splitlines())) == (1, 1)
+
+
+def test_a_full_disk_stops_the_run_and_keeps_the_earlier_outputs(tmp_path, monkeypatch):
+    reproject_files(projection="skyangular")
+    before = contents(tmp_path / "domes")
+
+    def full(_):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(SkyError, match=r"domes/a\.exr: No space"):
+        reproject_files(projection="equisolid")
+    assert contents(tmp_path / "domes") == before
+
+
+def test_a_killed_runs_partial_file_is_removed(tmp_path):
+    stale = foreign_exr(tmp_path / f"domes/.{'0a' * 16}.partial", noise(4, 8))
+    os.utime(stale, (0, 0))
+    reproject_files(projection="skyangular")
+    assert sorted(contents(tmp_path / "domes")) == ["a.exr", "été/b c.exr"]
