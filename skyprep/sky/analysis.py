@@ -16,6 +16,7 @@ from skyprep.sky.illuminance import anchor_gain, illuminance
 from skyprep.sky.labels import Labels, SunSource, weather_for
 from skyprep.sky.obstacles import find_obstacles
 from skyprep.sky.reduced import (
+    LABEL_ROWS,
     geometry_of,
     mask_from_panorama,
     panorama_of,
@@ -25,7 +26,6 @@ from skyprep.sky.reduced import (
 )
 from skyprep.sky.separation import separate_sun
 
-LABEL_ROWS = 1024
 # Further than this from the disc, the ephemeris was given a wrong time, site or north.
 _AGREEMENT_DEG = 3.0
 
@@ -49,18 +49,13 @@ def analyse(sky: Sky, *, fixed_obstacles: Mask | None = None, in_place: bool = F
     `fixed_obstacles` comes from `skyprep.sky.timelapse`. With `in_place`, the sun is removed from
     the sky's own pixels, which saves a copy of a large image.
     """
-    separation = separate_sun(sky)
+    separation = separate_sun(sky, in_place=in_place)
     sun = separation.sun if separation else None
-    pixels = sky.pixels.copy() if separation and not in_place else sky.pixels
-    if separation:
-        separation.remove_from(pixels)
-    sunless = replace(sky, pixels=pixels, metadata=replace(sky.metadata, sun=None))
+    sunless = separation.sunless if separation else sky
 
     small = reduced(sunless, LABEL_ROWS)
     panorama, seen = panorama_of(small)
-    obstacles = np.zeros_like(seen)
-    if sky.metadata.sun is None:  # A sky that was drawn has no obstacles but those it declares.
-        obstacles = find_obstacles(panorama, seen)
+    obstacles = find_obstacles(panorama, seen)
     if fixed_obstacles is not None:
         obstacles |= resized(fixed_obstacles.astype(np.float32), seen.shape) > 0.25
     blocked = mask_from_panorama(obstacles, small.grid)
@@ -69,7 +64,7 @@ def analyse(sky: Sky, *, fixed_obstacles: Mask | None = None, in_place: bool = F
     small = replace(small, valid=usable(small) & ~blocked)
 
     located = _locate(sky.metadata, sun)
-    direction, source = located or (sun_from_glow(panorama, seen & ~obstacles), "glow")
+    direction, source = located or (sun_from_glow(panorama, seen), "glow")
     cloud = cloud_probability(small, direction)
     cover = cloud_cover(cloud, small)
 

@@ -11,7 +11,7 @@ from skyprep.sky.reduced import geometry_of, resized
 
 _GRID = LatLong(256)
 _ROWS = _GRID.width // 4
-SET_SUN_ELEVATION = -2.0
+_TWILIGHT_ELEVATION = -2.0
 _LOW_DEG = 18.0
 # Grey light at the horizon is a gap under the cloud, and says nothing of the sun's height.
 _UNKNOWN_ELEVATION = 30.0
@@ -21,7 +21,7 @@ def sun_from_glow(panorama: Image, valid: Mask) -> Direction:
     """Return where the sun probably is, from the top half of a lat-long image.
 
     A bright patch marks a veiled or clipped sun. A broad, warm glow along the horizon marks one
-    that has set.
+    that is setting, and a purple or deep blue sky one that has set.
     """
     shape = _ROWS, _GRID.width
     seen = resized(valid.astype(np.float32), shape)
@@ -38,22 +38,28 @@ def sun_from_glow(panorama: Image, valid: Mask) -> Direction:
     def centroid(shares: Image) -> Direction:
         return Direction.from_vector(np.tensordot(shares, directions, 2))
 
-    peak = brightness.max()
-    brightest = directions[np.unravel_index(brightness.argmax(), shape)]
-    around = cap(brightest, 12)
-    if peak * around.sum() > 2.2 * np.sum(brightness * around) > 0:
-        return centroid(cap(brightest, 12) * np.maximum(brightness - 0.7 * peak, 0))
+    def colour(shares: Image) -> Image:
+        return np.tensordot(shares, colours, 2) + 1e-30
 
-    bright = np.quantile(brightness[seen > 0.3], 0.85)
-    glow = weights * np.maximum(brightness - 0.999 * bright, 0) ** 2
+    peak = brightness.max()
+    around = cap(directions[np.unravel_index(brightness.argmax(), shape)], 12)
+    patch = peak * around.sum() > 2.2 * np.sum(brightness * around) > 0
+    glow = around * np.maximum(brightness - 0.7 * peak, 0)
+    if not (patch and glow.any()):
+        bright = np.quantile(brightness[seen > 0.3], 0.85) if np.any(seen > 0.3) else 0
+        glow = whole = weights * np.maximum(brightness / peak - 0.999 * bright / peak, 0) ** 2
+        for radius_deg in (60, 40, 25, 15, *[10] * 12):  # Climb the broadest hill to its top.
+            nearby = whole * (cap(centroid(glow).vector.astype(np.float32), radius_deg) > 0)
+            glow = nearby if nearby.any() else glow
     centre = centroid(glow)
-    for radius_deg in (60, 40, 25):
-        nearby = glow * (cap(centre.vector.astype(np.float32), radius_deg) > 0)
-        if nearby.any():
-            glow, centre = nearby, centroid(nearby)
-    if centre.elevation > _LOW_DEG:
+
+    red, _, blue = colour(glow)
+    sky_red, sky_green, sky_blue = colour(weights * directions[..., 2])
+    # After sunset, ozone takes the green out of the sky, and nothing whitens its brightest part.
+    purple = np.sqrt(sky_red) * np.sqrt(sky_blue) > 1.15 * sky_green
+    if (purple and centre.elevation < 25) or (blue > 2 * red and not patch):
+        return Direction(centre.azimuth, _TWILIGHT_ELEVATION)
+    if patch or centre.elevation > _LOW_DEG:
         return centre
-    red, _, blue = np.tensordot(glow, colours, 2)
-    sky_red, _, sky_blue = np.tensordot(weights * directions[..., 2] ** 2, colours, 2)
-    warm = red * sky_blue > 1.6 * blue * sky_red
-    return Direction(centre.azimuth, SET_SUN_ELEVATION if warm else _UNKNOWN_ELEVATION)
+    warm = red / blue > 1.35 * sky_red / sky_blue
+    return Direction(centre.azimuth, 0.0 if warm else _UNKNOWN_ELEVATION)

@@ -11,6 +11,7 @@ from skyprep.geometry.lens import FisheyeLens
 from skyprep.geometry.projections import LatLong, Projection
 from skyprep.image import Sky
 
+LABEL_ROWS = 1024
 PANORAMA_WIDTH = 1024
 
 

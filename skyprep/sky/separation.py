@@ -1,100 +1,96 @@
 """Finding the sun's disc, and taking it out of the sky together with its lens glare."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
 from skyprep.arrays import Floats, Image
 from skyprep.colour import WHITE_LUMINANCE, luminance
 from skyprep.geometry.directions import Direction, angle_between
-from skyprep.geometry.projections import Dome
+from skyprep.geometry.projections import Projection
 from skyprep.image import Sky
 from skyprep.metadata import SUN_RADIUS_DEG, Sun
 from skyprep.sky.reduced import geometry_of, reduced
-from skyprep.sky.window import cone_windows
+from skyprep.sky.starburst import remove_starburst
+from skyprep.sky.window import Pixels, cone_pixels
 
 _SEARCH_ROWS = 512
-_CORE_DEG = 1.0
+_CORE_DEG, _WIDEST_CORE_DEG = 1.0, 35.0
 _GLARE_DEG = (2.0, 6.0)
 # A disc stands this far above the sky around it, and holds this share of the sky's light. That
 # leaves out silver linings, the moon at dusk and hot pixels.
 _MIN_CONTRAST, _MIN_SHARE = 10.0, 0.002
 _MIN_LUX = 20.0
+_STARBURST_SHARE = 0.1
 _RINGS = 10
 
 
 @dataclass(frozen=True, eq=False)
 class Separation:
-    """The sun, and the sunless values of the pixels that it was taken from."""
-
+    sunless: Sky
     sun: Sun
     flat_topped: bool
     """Whether the peak is a plateau wider than the sun, which is what clipping leaves."""
-    rows: NDArray[np.intp]
-    columns: NDArray[np.intp]
-    sunless: Image
-
-    def remove_from(self, pixels: Image) -> None:
-        pixels[self.rows, self.columns] = self.sunless
 
 
-@dataclass(frozen=True, eq=False)
-class _Cone:
-    """The pixels above the horizon around a direction, as flat arrays."""
-
-    rows: NDArray[np.intp]
-    columns: NDArray[np.intp]
-    directions: Floats
-    solid_angles: Floats
-    colours: Image
+@dataclass(frozen=True)
+class _Spot:
+    centre: Direction
+    share: float
+    """Its part of the sky's light."""
+    flat_topped: bool
 
 
-def separate_sun(sky: Sky) -> Separation | None:
-    """Return the sun as a light, at the sky's own resolution, or None if there is no disc.
+def separate_sun(sky: Sky, *, in_place: bool = False) -> Separation | None:
+    """Split a sky into the sun as a light and the rest, or return None if it shows no disc.
 
-    The sun's irradiance is exactly what the changed pixels lose. Only the sky above the horizon
-    is touched, so the balance also holds in any dome made from the result.
+    The sun's irradiance is exactly what the pixels lose. Only the sky above the horizon is
+    touched, so the balance also holds in any dome made from the result.
     """
+    pixel_deg = float(np.degrees(sky.grid.pixel_angle))
+    core_deg = min(max(_CORE_DEG, 2.3 * pixel_deg), _WIDEST_CORE_DEG)
+    spot = _find_disc(sky, core_deg)
+    if spot is None:
+        return None
+    pixels = sky.pixels if in_place else sky.pixels.copy()
+    # Glare falls off about as the cube of the angle, so a stronger sun's reaches further.
+    glare_deg = max(float(np.clip(7 * np.cbrt(spot.share), *_GLARE_DEG)), 2 * core_deg)
+    taken = _remove_glare(pixels, sky.grid, spot.centre, core_deg, glare_deg)
+    if spot.share > _STARBURST_SHARE and pixel_deg < 1:
+        taken += remove_starburst(pixels, sky.grid, spot.centre, 3 * glare_deg)
+    red, green, blue = map(float, taken)
+    sunless = replace(sky, pixels=pixels, metadata=replace(sky.metadata, sun=None))
+    return Separation(sunless, Sun(spot.centre, (red, green, blue)), spot.flat_topped)
+
+
+def _find_disc(sky: Sky, core_deg: float) -> _Spot | None:
     guess, sky_energy = _brightest_spot(sky)
     if sky_energy <= 0:
         return None
-    pixel_deg = float(np.degrees(sky.grid.pixel_angle))
-    core_deg = min(max(_CORE_DEG, 2.3 * pixel_deg), 40.0)
-    cone = _cone(sky, guess, max(_GLARE_DEG[1], 2 * core_deg) * 1.3 + 1)
-    brightness = luminance(cone.colours)
-
-    centre = guess.vector
+    cone = _cone(sky.grid, guess, 3.5 * core_deg)
+    brightness = luminance(sky.pixels[cone.rows, cone.columns])
+    centre = guess
     for _ in range(3):
-        angles = angle_between(cone.directions, centre)
+        angles = angle_between(cone.directions, centre.vector)
         core, ring = angles < core_deg, (angles > 1.5 * core_deg) & (angles < 2.5 * core_deg)
         if not (core.any() and ring.any()):
             return None
         peak, around = brightness[core].max(), np.quantile(brightness[ring], 0.6)
-        if peak <= _MIN_CONTRAST * around / np.clip(pixel_deg / 1.5, 1, 4):
+        if peak <= _MIN_CONTRAST * around:
             return None
         excess = np.maximum(brightness[core] - around - 0.002 * peak, 0) * cone.solid_angles[core]
-        centre = Direction.from_vector(excess @ cone.directions[core]).vector
-    share = excess.sum() / sky_energy
+        centre = Direction.from_vector(excess @ cone.directions[core])
     too_faint = sky.metadata.scale != "relative" and excess.sum() * WHITE_LUMINANCE < _MIN_LUX
-    if share < _MIN_SHARE or too_faint:
+    if excess.sum() < _MIN_SHARE * sky_energy or too_faint:
         return None
-
-    # Glare falls off about as the cube of the angle, so a stronger sun's reaches further.
-    glare_deg = max(float(np.clip(7 * np.cbrt(share), *_GLARE_DEG)), 2 * core_deg)
-    angles = angle_between(cone.directions, centre)
-    inside = angles < glare_deg
-    sunless = _without_glare(cone.colours, angles, max(core_deg, 0.3 * glare_deg), glare_deg)
-    taken = cone.solid_angles[inside] @ (cone.colours[inside].astype(np.float64) - sunless)
-    sunless[:, taken < 0] = cone.colours[inside][:, taken < 0]  # A red sun may have no blue.
-    red, green, blue = map(float, np.maximum(taken, 0))
-
-    top = brightness > 0.9 * peak
-    disc_area = np.pi * np.radians(SUN_RADIUS_DEG) ** 2
-    plateau = cone.solid_angles[top].sum() > max(1.5 * disc_area, 4.5 * sky.grid.pixel_angle**2)
-    sun = Sun(Direction.from_vector(centre), (red, green, blue))
-    return Separation(sun, bool(plateau), cone.rows[inside], cone.columns[inside], sunless)
+    top = cone.solid_angles[brightness > 0.9 * peak].sum()
+    disc = np.pi * np.radians(SUN_RADIUS_DEG) ** 2
+    flat_topped = top > max(
+        2 * disc, 4.5 * max(cone.solid_angles[core].max(), sky.grid.pixel_angle**2)
+    )
+    return _Spot(centre, float(excess.sum() / sky_energy), bool(flat_topped))
 
 
 def _brightest_spot(sky: Sky) -> tuple[Direction, float]:
@@ -108,45 +104,53 @@ def _brightest_spot(sky: Sky) -> tuple[Direction, float]:
     return Direction.from_vector(geometry.directions[y, x]), energy
 
 
-def _cone(sky: Sky, centre: Direction, radius_deg: float) -> _Cone:
-    parts = []
-    for rows, columns in cone_windows(sky.grid, centre, min(radius_deg, 85.0)):
-        directions = sky.grid.directions(rows, columns)
-        solid_angles = sky.grid.solid_angles(rows, columns)
-        seen = solid_angles > 0
-        if not isinstance(sky.grid, Dome):
-            seen &= directions[..., 2] >= 0
-        down, across = np.nonzero(seen)
-        places = down + rows.start, across + columns.start
-        parts.append((*places, directions[seen], solid_angles[seen], sky.pixels[places]))
-    return _Cone(*(np.concatenate(column) for column in zip(*parts, strict=True)))
+def _cone(grid: Projection, centre: Direction, radius_deg: float) -> Pixels:
+    parts = cone_pixels(grid, centre, min(radius_deg, 85.0))
+    return Pixels._make(np.concatenate(column) for column in zip(*parts, strict=True))
 
 
-def _without_glare(colours: Image, angles: Floats, core_deg: float, glare_deg: float) -> Image:
-    """Return the colours within `glare_deg`, with the peak replaced by a rounded aureole.
+def _remove_glare(
+    pixels: Image, grid: Projection, centre: Direction, core_deg: float, glare_deg: float
+) -> Floats:
+    """Replace the peak by a rounded aureole, in place, and return the RGB irradiance taken.
 
     The aureole meets the measured profile in value and slope at `glare_deg`. The picture's own
-    detail, its ratio to that profile, fades in from `core_deg` outwards.
+    detail, its ratio to that profile, fades in from the core outwards.
     """
-    floor = np.float32(1e-6 * np.median(colours.max(axis=1)) + 1e-30)
-    logs = np.log(np.maximum(colours, floor))
-    edges = np.linspace(core_deg, 1.3 * glare_deg, _RINGS + 1)
-    rings = np.digitize(angles, edges)
+    cone = _cone(grid, centre, 1.3 * glare_deg)
+    angles = angle_between(cone.directions, centre.vector).astype(np.float32)
+    colours = pixels[cone.rows, cone.columns]
+    logs = np.log(np.maximum(colours, np.float32(1e-6 * np.median(colours) + 1e-30)))
+    core_deg = max(core_deg, 0.3 * glare_deg)
+    profile = _radial_profile(logs, angles, core_deg, 1.3 * glare_deg)
+
+    before, rim, after = profile(glare_deg * np.array([0.85, 1.0, 1.2]))
+    slope = np.clip((before - after) / np.log(1.2 / 0.85), 0, 1.5)
+    inside = angles < glare_deg
+    colours, near = colours[inside], np.maximum(angles[inside], 1e-6)[:, None]
+    measured = profile(near[:, 0])
+    aureole = np.minimum(rim + slope / 2 * (1 - (near / glare_deg) ** 2), measured)
+    fade = np.clip((near - core_deg) / (glare_deg - core_deg), 0, 1)
+    filled = np.exp(aureole + fade**2 * (3 - 2 * fade) * (logs[inside] - measured))
+    # Sharpening leaves black rings right beside a sun. Further out, light is only ever removed.
+    sunless = np.where(near < core_deg, filled, np.minimum(filled, colours)).astype(np.float32)
+    if core_deg > _GLARE_DEG[1]:  # Pixels this coarse hold all the glare, and the rest is sky.
+        sunless = np.where(colours > 3 * sunless, sunless, colours)
+    taken = cone.solid_angles[inside] @ (colours.astype(np.float64) - sunless)
+    sunless[:, taken < 0] = colours[:, taken < 0]  # A red sun may have no blue to give.
+    pixels[cone.rows[inside], cone.columns[inside]] = sunless
+    return np.maximum(taken, 0)
+
+
+def _radial_profile(
+    logs: Floats, angles: Floats, start_deg: float, stop_deg: float
+) -> Callable[[Floats], Floats]:
+    """Return the median log colour as a function of the angle to the sun."""
+    rings = np.digitize(angles, np.linspace(start_deg, stop_deg, _RINGS + 1))
     members = [ring for index in range(_RINGS) if (ring := rings == index + 1).any()]
     members = members or [angles == angles.max()]
     radii = np.log([np.median(angles[ring]) for ring in members])
     levels = np.array([np.median(logs[ring], axis=0) for ring in members])
-
-    def profile(degrees: Floats) -> Floats:
-        return np.stack([np.interp(np.log(degrees), radii, level) for level in levels.T], axis=-1)
-
-    before, rim, after = profile(glare_deg * np.array([0.85, 1.0, 1.2]))
-    slope = np.clip(np.mean(before - after) / np.log(1.2 / 0.85), 0, 1.5)
-    inside = angles < glare_deg
-    near = np.maximum(angles[inside], 1e-6)
-    aureole = rim + slope / 2 * (1 - (near[:, None] / glare_deg) ** 2)
-    fade = np.clip((near[:, None] - core_deg) / (glare_deg - core_deg), 0, 1)
-    filled = np.exp(aureole + fade**2 * (3 - 2 * fade) * (logs[inside] - profile(near)))
-    # Sharpening leaves black rings right beside a sun. Further out, light is only ever removed.
-    beside = near[:, None] < core_deg
-    return np.where(beside, filled, np.minimum(filled, colours[inside])).astype(np.float32)
+    return lambda degrees: np.stack(
+        [np.interp(np.log(degrees), radii, level) for level in levels.T], axis=-1
+    )

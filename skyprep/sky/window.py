@@ -1,10 +1,25 @@
 """The part of an image that holds a cone of directions."""
 
+from collections.abc import Iterator
+from typing import NamedTuple
+
 import numpy as np
+from numpy.typing import NDArray
 
 from skyprep.arrays import Floats
 from skyprep.geometry.directions import Direction, unit_vectors
-from skyprep.geometry.projections import LatLong, Projection
+from skyprep.geometry.projections import Dome, LatLong, Projection
+
+_BAND_PIXELS = 1 << 18
+
+
+class Pixels(NamedTuple):
+    """Some of a grid's pixels, as flat arrays."""
+
+    rows: NDArray[np.intp]
+    columns: NDArray[np.intp]
+    directions: Floats
+    solid_angles: Floats
 
 
 def tangent_axes(direction: Direction) -> Floats:
@@ -47,3 +62,21 @@ def cone_windows(
     spans = [(first + shift, last + shift) for shift in (-width, 0, width)]
     columns = [slice(max(start, 0), min(stop, width)) for start, stop in spans]
     return [(rows, span) for span in columns if span.start < span.stop and rows.start < rows.stop]
+
+
+def cone_pixels(projection: Projection, centre: Direction, radius_deg: float) -> Iterator[Pixels]:
+    """Yield the cone's pixels that lie above the horizon, a band at a time."""
+    for rows, columns in cone_windows(projection, centre, radius_deg):
+        step = max(1, _BAND_PIXELS // (columns.stop - columns.start))
+        for top in range(rows.start, rows.stop, step):
+            band = slice(top, min(top + step, rows.stop))
+            directions = projection.directions(band, columns)
+            solid_angles = projection.solid_angles(band, columns)
+            within = directions @ centre.vector > np.cos(np.radians(radius_deg))
+            within &= solid_angles > 0
+            if not isinstance(projection, Dome):
+                within &= directions[..., 2] >= 0
+            down, across = np.nonzero(within)
+            yield Pixels(
+                down + top, across + columns.start, directions[within], solid_angles[within]
+            )

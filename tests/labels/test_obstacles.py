@@ -1,0 +1,75 @@
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+
+from skyprep.geometry.directions import Direction
+from skyprep.geometry.extend import extend
+from skyprep.geometry.projections import Stereographic
+from skyprep.sky.analysis import analyse
+from skyprep.sky.timelapse import fixed_obstacles
+from tests.labels.support import DOME, block, unlabelled
+
+GRID = Stereographic(512)
+RIDGE = block(DOME, (300, 20), 14)
+
+
+def open_share(valid, grid, above):
+    return valid[grid.covered() & ~block(grid, (0, 359.99), above)].mean()
+
+
+@pytest.mark.parametrize(
+    ("azimuths", "colour"),
+    [
+        pytest.param((340, 20), (0.02, 0.04, 0.01), id="tree across north"),
+        pytest.param((250, 290), (0.9, 0.4, 0.15), id="sunlit brick"),
+        pytest.param((200, 200.7), (0.03, 0.03, 0.03), id="dark mast"),
+        pytest.param((260, 260.7), (0.6, 0.6, 0.6), id="white mast"),
+    ],
+)
+def test_an_obstacle_is_masked_in_a_single_image(azimuths, colour):
+    sky, obstacle = unlabelled(GRID), block(GRID, azimuths, 25)
+    sky.pixels[obstacle] = colour
+    analysis = analyse(sky)
+    assert not analysis.sunless.valid[obstacle].any()
+    assert open_share(analysis.sunless.valid, GRID, 28) == 1
+    assert analysis.labels.cloud_cover < 0.02
+
+
+@pytest.mark.parametrize("cover", [0.3, 0.6, 1.0])
+def test_clouds_are_no_obstacles(cover):
+    assert analyse(unlabelled(cover=cover, seed=5)).labels.obstructed < 0.03
+
+
+def test_a_declared_mask_is_kept():
+    valid = ~block(DOME, (10, 50), 60)
+    assert not analyse(replace(unlabelled(), valid=valid)).sunless.valid[~valid].any()
+
+
+def day(frames, ridge=True, covers=(0, 0.3, 0.5, 1.0)):
+    for number in range(frames):
+        sun = Direction(90 + 180 * number / frames, 15 + 40 * np.sin(np.pi * number / frames))
+        sky = unlabelled(sun=sun, cover=covers[number % len(covers)], seed=number)
+        if ridge:  # Lit by the same air as the sky behind it, and a little darker.
+            haze = cv2.erode(extend(sky.pixels, DOME.covered()), np.ones((9, 9)))
+            sky.pixels[RIDGE] = 0.85 * cv2.blur(haze, (5, 5))[RIDGE]
+        yield sky
+
+
+def test_a_time_lapse_shows_a_ridge_too_hazy_for_one_image():
+    frame = next(day(10))
+    assert analyse(frame).sunless.valid[RIDGE].mean() > 0.8
+    valid = analyse(frame, fixed_obstacles=fixed_obstacles(day(10))).sunless.valid
+    assert valid[RIDGE].mean() < 0.02
+    assert open_share(valid, DOME, 20) > 0.995
+
+
+@pytest.mark.parametrize(("frames", "covers"), [(10, (0.1, 0.3, 0.5, 1.0)), (5, (0.6,)), (6, (0,))])
+def test_a_time_lapse_of_open_sky_masks_next_to_nothing(frames, covers):
+    assert fixed_obstacles(day(frames, False, covers)).mean() < 0.01
+
+
+def test_still_clouds_and_short_runs_are_no_time_lapse():
+    assert fixed_obstacles(unlabelled(cover=0.5) for _ in range(8)) is None
+    assert fixed_obstacles(day(3)) is None
