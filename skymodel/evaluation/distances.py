@@ -1,6 +1,7 @@
 """Distances between two sets of feature vectors, each samples × dimensions."""
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from skyprep.arrays import Floats
 from skyprep.errors import SkyError
@@ -8,13 +9,20 @@ from skyprep.errors import SkyError
 _ROWS_AT_ONCE = 1024
 
 
-def kid(first: Floats, second: Floats) -> float:
+def kid(first: Floats, second: Floats, origins: tuple[ArrayLike, ArrayLike] | None = None) -> float:
     """Return the kernel distance: the unbiased squared MMD under the kernel (x·y / d + 1)³.
 
-    It uses every pair. Samples of one distribution score 0 on average, so it can be negative.
+    Samples of one distribution score 0 on average, so it can be negative. Where samples are not
+    independent, such as views of one sky, `origins` numbers the source of each, and pairs with one
+    source are left out.
     """
     first, second = _checked(first), _checked(second)
-    return _mean_within(first) + _mean_within(second) - 2 * _mean_kernel(first, second)
+    ours, theirs = map(np.asarray, origins or (range(len(first)), ~np.arange(len(second))))
+    return (
+        _mean_kernel(first, ours, first, ours)
+        + _mean_kernel(second, theirs, second, theirs)
+        - 2 * _mean_kernel(first, ours, second, theirs)
+    )
 
 
 def fid(first: Floats, second: Floats) -> float:
@@ -36,23 +44,16 @@ def _checked(features: Floats) -> Floats:
     return np.asarray(features, np.float64)
 
 
-def _kernel(products: Floats, dimensions: int) -> Floats:
-    base = products / dimensions + 1
-    return base * base * base
-
-
-def _mean_kernel(first: Floats, second: Floats) -> float:
-    total = sum(
-        _kernel(first[start : start + _ROWS_AT_ONCE] @ second.T, first.shape[1]).sum()
-        for start in range(0, len(first), _ROWS_AT_ONCE)
-    )
-    return float(total) / (len(first) * len(second))
-
-
-def _mean_within(features: Floats) -> float:
-    count, dimensions = features.shape
-    with_itself = float(_kernel((features * features).sum(1), dimensions).mean())
-    return (count * _mean_kernel(features, features) - with_itself) / (count - 1)
+def _mean_kernel(first: Floats, ours: NDArray, second: Floats, theirs: NDArray) -> float:
+    total, pairs = 0.0, 0
+    for start in range(0, len(first), _ROWS_AT_ONCE):
+        rows = slice(start, start + _ROWS_AT_ONCE)
+        independent = ours[rows, None] != theirs
+        base = (first[rows] @ second.T)[independent] / first.shape[1] + 1
+        total, pairs = total + float((base * base) @ base), pairs + len(base)
+    if not pairs:
+        raise SkyError("KID needs samples from two or more skies a side. Add skies.")
+    return total / pairs
 
 
 def _covariance_factor(features: Floats) -> Floats:

@@ -1,11 +1,11 @@
 """Features of eight-bit pictures from a pretrained network, loaded by name."""
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
 from torch.nn import functional
 
 from skymodel.training.hardware import choose_device, gains_from_bfloat16
@@ -15,7 +15,7 @@ from skyprep.preview import Picture
 
 DEFAULT_NETWORK = "facebook/dinov2-small"
 _PIXELS_PER_BATCH = 1 << 19
-_LAYOUT_GRID = 4
+_LAYOUT_GRID = 8
 
 Pictures = Picture | Sequence[Picture]
 """N × rows × columns × RGB."""
@@ -59,7 +59,7 @@ class FeatureNetwork:
                 f"{name}: cannot load this image network ({cause}). "
                 "Check the connection, or name another network or its folder with --features."
             ) from error
-        self._model = model.to(self.device, self.dtype).eval()
+        self._model = model.to(self.device, self.dtype).eval().requires_grad_(False)
         self._patch = getattr(model.config, "patch_size", 1)
         fixed_size = "interpolate_pos_encoding" in inspect.signature(model.forward).parameters
         self._options = {"interpolate_pos_encoding": True} if fixed_size else {}
@@ -70,31 +70,34 @@ class FeatureNetwork:
 
     def __call__(self, pictures: Pictures, size: int = 224) -> Floats:
         """Return one vector per picture for KID and FID: the class token, or the pooled map."""
-        return self._run(pictures, size, lambda h: h.mean((2, 3)) if h.ndim == 4 else h[:, 0])
+        parts = []
+        for output in self._outputs(pictures, size, layers=False):
+            last = output.last_hidden_state.float()
+            parts.append((last.mean((2, 3)) if last.ndim == 4 else last[:, 0]).cpu())
+        return torch.cat(parts).numpy()
 
     def layout(self, pictures: Pictures, size: int = 224) -> Floats:
-        """Return one unit vector per picture that also says what is where, for finding copies."""
-        side = self.input_size(size) // self._patch
+        """Return one unit vector per picture that says what is where, for finding copies.
 
-        def on_grid(hidden: Tensor) -> Tensor:
-            if hidden.ndim == 3:
-                hidden = hidden[:, -side * side :].mT.unflatten(2, (side, side))
-            cells = functional.normalize(functional.adaptive_avg_pool2d(hidden, _LAYOUT_GRID))
-            return cells.flatten(1) / _LAYOUT_GRID
+        As in thesis 5.2.1, it is a feature map normalised at each place. It comes from the middle
+        layer, because the last one takes a blurred copy for another sky.
+        """
+        side, parts = self.input_size(size) // self._patch, []
+        for output in self._outputs(pictures, size, layers=True):
+            middle = output.hidden_states[len(output.hidden_states) // 2].float()
+            if middle.ndim == 3:
+                middle = middle[:, -side * side :].mT.unflatten(2, (side, side))
+            cells = functional.normalize(functional.adaptive_avg_pool2d(middle, _LAYOUT_GRID))
+            parts.append(cells.flatten(1).cpu() / _LAYOUT_GRID)
+        return torch.cat(parts).numpy()
 
-        return self._run(pictures, size, on_grid)
-
-    @torch.inference_mode()
-    def _run(self, pictures: Pictures, size: int, summarise: Callable[[Tensor], Tensor]) -> Floats:
+    def _outputs(self, pictures: Pictures, size: int, *, layers: bool) -> Iterator[Any]:
         size = self.input_size(size)
         step = max(1, _PIXELS_PER_BATCH // size**2)
-        parts = []
         for start in range(0, len(pictures), step):
             batch = torch.tensor(np.asarray(pictures[start : start + step]), device=self.device)
             pixels = functional.interpolate(
                 batch.permute(0, 3, 1, 2).float(), size, mode="bicubic", antialias=True
             )
-            pixels = (pixels.clamp(0, 255) - self._mean) / self._deviation
-            output = self._model(pixel_values=pixels.to(self.dtype), **self._options)
-            parts.append(summarise(output.last_hidden_state.float()).cpu())
-        return torch.cat(parts).numpy()
+            pixels = ((pixels.clamp(0, 255) - self._mean) / self._deviation).to(self.dtype)
+            yield self._model(pixel_values=pixels, output_hidden_states=layers, **self._options)

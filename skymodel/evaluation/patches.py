@@ -1,4 +1,4 @@
-"""Tone-mapped patches of sky, for judging texture where there are few whole skies."""
+"""Tone-mapped domes, and patches of them for judging texture where there are few whole skies."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -25,19 +25,26 @@ def exposure_of(sky: Sky) -> float:
     return auto_exposure(sky.pixels * visible(sky)[..., None])
 
 
-def sky_patches(domes: Iterable[Sky], size: int, per_sky: int, seed: int = 0) -> Picture:
-    """Return N × size × size × RGB: patches that hold only sky, each dome at its own exposure.
+def dome_picture(sky: Sky) -> Picture:
+    """Return a whole dome at its own exposure, black where it shows no sky."""
+    return tonemap(sky.pixels * visible(sky)[..., None])
 
-    A dome with no room for a patch gives none. Domes are used one at a time.
-    """
+
+def patches_of(dome: Sky, size: int, count: int, rng: np.random.Generator) -> list[Picture]:
+    """Return random patches that hold only sky, at the dome's exposure. None may fit."""
+    centres = np.argwhere(ndimage.minimum_filter(visible(dome), size, mode="constant"))
+    if not len(centres):
+        return []
+    gain, corners = exposure_of(dome), rng.choice(centres, count) - size // 2
+    return [
+        tonemap(dome.pixels[top : top + size, left : left + size], gain) for top, left in corners
+    ]
+
+
+def sky_patches(domes: Iterable[Sky], size: int, per_sky: int, seed: int = 0) -> Picture:
+    """Return N × size × size × RGB: `patches_of` each dome in turn."""
     rng = np.random.default_rng(seed)
-    patches = []
-    for dome in domes:
-        centres = np.argwhere(ndimage.minimum_filter(visible(dome), size, mode="constant"))
-        if len(centres):
-            gain = exposure_of(dome)
-            for top, left in rng.choice(centres, per_sky) - size // 2:
-                patches.append(tonemap(dome.pixels[top : top + size, left : left + size], gain))
+    patches = [patch for dome in domes for patch in patches_of(dome, size, per_sky, rng)]
     if not patches:
         raise SkyError(f"no sky has room for a patch of {size} pixels. Choose a smaller patch.")
     return np.stack(patches)

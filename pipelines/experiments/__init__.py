@@ -1,0 +1,1 @@
+"""The experiments that `pipelines.papers` runs, one to a module."""

@@ -1,0 +1,132 @@
+"""`evaluate`: from a run and a pyramid to figures and pictures."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from skymodel.evaluation.features import DEFAULT_NETWORK, FeatureNetwork, FeaturesUnavailableError
+from skymodel.evaluation.paired import Draw, compare_pairs
+from skymodel.evaluation.perceptual import Gallery, measure_memorisation, measure_realism
+from skymodel.evaluation.results import (
+    Comparison,
+    Perceptual,
+    Results,
+    SkyResult,
+    mean_figures,
+    mean_sections,
+)
+from skymodel.evaluation.skies import Split, split_skies
+from skymodel.run import Model, load_model
+from skymodel.training.hardware import choose_device
+from skyprep.arrays import Floats
+from skyprep.errors import SkyError
+from skyprep.image import Sky
+from skyprep.pyramid.catalogue import Entry
+from skyprep.pyramid.reader import Pyramid
+
+MOST_SAMPLES = 4096
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    results: Results
+    """Every figure. `results.model_dump_json()` is what `--json` prints."""
+    histograms: dict[str, Floats]
+    """The mean logarithmic histogram of the `real` skies and of the `model`'s."""
+    gallery: Gallery
+    """Pairs of pictures under `pairs`, and under `memorisation` and `coverage` if measured."""
+
+
+def evaluate(
+    run: Path | str,
+    pyramid: Path | str = "pyramid.zarr",
+    *,
+    features: str | FeatureNetwork | None = DEFAULT_NETWORK,
+    memorisation: bool = True,
+    samples: int = 256,
+    seed: int = 0,
+    device: str | None = None,
+) -> Evaluation:
+    """Measure a run on the pyramid's skies that it has not seen.
+
+    `features` names the pretrained network for the perceptual figures, and None leaves them out.
+    If the default one is not available, the other figures come with a note that says why.
+    Without `memorisation`, the search of the training skies is skipped, which is the slow part.
+    """
+    if not 2 <= samples <= MOST_SAMPLES or seed < 0:
+        raise SkyError(f"give from 2 to {MOST_SAMPLES} samples, and a seed of 0 or more.")
+    model, device = load_model(run), str(choose_device(device))
+    split = split_skies(model, Pyramid(pyramid), samples)
+    notes = [*split.notes, *_model_notes(split)]
+    network = None
+    try:
+        network = FeatureNetwork(features, device) if isinstance(features, str) else features
+    except FeaturesUnavailableError as error:
+        if features != DEFAULT_NETWORK:
+            raise
+        notes.append(f"KID, FID, memorisation and coverage are left out: {error}")
+
+    draw = _drawing(model, seed, device)
+    pairs = compare_pairs(split, draw, samples)
+    perceptual, gallery = None, {"pairs": pairs.pictures}
+    if network:
+        domes, patches = measure_realism(split, draw, network, samples)
+        copies = None
+        if memorisation and len(split.training):
+            copies, neighbours = measure_memorisation(split, draw, network, samples)
+            gallery |= neighbours
+        if not domes:
+            notes.append("KID and FID need two or more skies to judge on.")
+        perceptual = Perceptual(
+            network=network.name, domes=domes, patches=patches, memorisation=copies
+        )
+    results = Results(
+        run=str(run),
+        pyramid=str(pyramid),
+        model=model.settings.model,
+        kimg=model.progress.images / 1000,
+        projection=model.projection.name,
+        resolution=model.projection.width,
+        seed=seed,
+        held_out=split.held_out,
+        notes=notes,
+        mean=_mean(pairs.skies),
+        perceptual=perceptual,
+        skies=pairs.skies,
+    )
+    histograms = {name: np.mean(each, axis=0) for name, each in pairs.histograms.items()}
+    return Evaluation(results, histograms, gallery)
+
+
+def _drawing(model: Model, seed: int, device: str) -> Draw:
+    def draw(number: int, entry: Entry) -> Sky:
+        asked = (entry.sun_direction, entry.cloud_cover) if model.settings.conditioned else ()
+        sky = model.sample(seed * MOST_SAMPLES + number, *asked, device=device)
+        if not np.isfinite(sky.pixels).all():
+            raise SkyError("the model draws values that are not finite. Train it again.")
+        return sky
+
+    return draw
+
+
+def _model_notes(split: Split) -> list[str]:
+    notes = []
+    if not split.judged.settings.conditioned:
+        notes.append(
+            "This model takes no sun position. Each real sky is paired with the sample whose sun "
+            "is nearest in elevation, turned to the same azimuth."
+        )
+    if clipped := int((~split.judged.sun_trusted).sum()):
+        notes.append(f"The errors that depend on the sun leave out clipped suns: {clipped}.")
+    return notes
+
+
+def _mean(skies: list[SkyResult]) -> Comparison:
+    baselines = [sky.baseline for sky in skies if sky.baseline]
+    return Comparison(
+        model=mean_sections([sky.model for sky in skies]),
+        baseline=mean_sections(baselines) if baselines else None,
+        real_light=mean_figures([sky.real_light for sky in skies]),
+        generated_light=mean_figures([sky.generated_light for sky in skies]),
+    )

@@ -1,0 +1,101 @@
+"""The real skies that a run is judged against."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from skymodel.run import Model
+from skymodel.training.data import SkySet
+from skymodel.training.plan import training_set
+from skyprep.arrays import Floats
+from skyprep.errors import SkyError
+from skyprep.image import Sky
+from skyprep.metadata import Metadata, Sun
+from skyprep.pyramid.reader import Pyramid
+from skyprep.sky.disc import add_sun
+
+SEARCHED_PER_SAMPLE = 8
+
+
+@dataclass(frozen=True)
+class Split:
+    judged: SkySet
+    training: SkySet
+    """Empty where the pyramid holds none of the run's training skies."""
+    held_out: bool
+    """False where there are no unseen skies, and `judged` are training skies."""
+    notes: tuple[str, ...]
+
+
+def split_skies(model: Model, pyramid: Pyramid, samples: int) -> Split:
+    """Return up to `samples` skies from groups that the run never saw, and some that it did.
+
+    Both pass the run's own filter, so a model of clear skies is judged on clear skies.
+    """
+    eligible = training_set(pyramid, model.settings, ())
+    seen, names = set(model.manifest.seen_groups), {sky.name for sky in model.training_skies}
+    entries = dict(zip(eligible.indices, eligible.entries, strict=True))
+    unseen = [index for index, entry in entries.items() if entry.group not in seen]
+    trained = [i for i, entry in entries.items() if entry.group in seen and entry.name in names]
+    notes = []
+    if not unseen:
+        notes.append(
+            "No sky is held out, so these figures are on training skies and flatter the model. "
+            "Add skies from other days, or train with held_out_groups."
+        )
+    searched = _evenly(trained, SEARCHED_PER_SAMPLE * samples)
+    if not trained:
+        notes.append("The pyramid holds none of the training skies, so none is compared with.")
+    elif len(searched) < len(trained):
+        notes.append(
+            f"{len(searched)} of {len(trained)} training skies are searched. "
+            "Raise --samples for more."
+        )
+
+    chosen = SkySet(pyramid, _evenly(unseen or eligible.indices, samples), model.settings)
+    open_skies = [i for at, i in enumerate(chosen.indices) if chosen.batch([at]).mask.any()]
+    if not open_skies:
+        raise SkyError(f"{pyramid.path}: obstacles fill every sky to judge on. Add open skies.")
+    if len(open_skies) < len(chosen):
+        chosen = SkySet(pyramid, open_skies, model.settings)
+    return Split(chosen, SkySet(pyramid, searched, model.settings), bool(unseen), tuple(notes))
+
+
+class RealDomes:
+    """Real skies in the form in which the run's model gives its own."""
+
+    def __init__(self, skies: SkySet) -> None:
+        self.sun_in_image = skies.settings.sun_in_image
+        if self.sun_in_image:  # the sun is drawn after turning, which keeps its energy
+            settings = skies.settings.model_copy(update={"sun_in_image": False})
+            skies = SkySet(skies.pyramid, skies.indices, settings)
+        self.skies = skies
+
+    def __len__(self) -> int:
+        return len(self.skies)
+
+    def __iter__(self) -> Iterator[Sky]:
+        return map(self.dome, range(len(self)))
+
+    def dome(self, position: int, degrees: float = 0.0) -> Sky:
+        """Return a sky, turned clockwise. Its obstacles are filled in, and marked as not valid."""
+        batch = self.skies.batch([position], turn_matrix(degrees)[None])
+        grid, sun = self.skies.projection, self.skies.entries[position].sun
+        if sun:
+            direction = replace(sun.direction, azimuth=(sun.direction.azimuth + degrees) % 360)
+            sun = Sun(direction, tuple(batch.irradiance[0].tolist()))
+        pixels = batch.radiance[0].permute(1, 2, 0).numpy() * grid.covered()[..., None]
+        sky = Sky(pixels, grid, Metadata(sun=sun), batch.mask[0, 0].numpy() > 0)
+        return add_sun(sky, sun) if sun and self.sun_in_image else sky
+
+
+def turn_matrix(degrees: float) -> Floats:
+    """Return the matrix on east and north that adds `degrees` to an azimuth."""
+    cos, sin = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
+    return np.array([[cos, sin], [-sin, cos]])
+
+
+def _evenly(indices: Sequence[int], limit: int) -> list[int]:
+    count = min(len(indices), limit)
+    return [indices[step * len(indices) // count] for step in range(count)]
