@@ -1,17 +1,17 @@
-"""From a merged capture to a dome: the camera file's geometry, clock and obstacles."""
+"""From a merged capture to a dome: the camera file's geometry, clock and obstacles.
+
+Every reprojection comes through here, so what only some need is imported where it is used.
+"""
 
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
-import cv2
 import numpy as np
-from scipy import sparse
 
 from skyprep.arrays import Image, Mask
 from skyprep.camera.file import Camera, Lens
-from skyprep.camera.pictures import read_picture
-from skyprep.camera.restore import restore_clipped_sun
+from skyprep.colour import luminance
 from skyprep.errors import SkyError
 from skyprep.geometry.lens import FisheyeLens
 from skyprep.geometry.projections import Projection
@@ -20,7 +20,7 @@ from skyprep.image import Sky, reproject
 from skyprep.metadata import Metadata
 
 # A lens further than this from a frame's image circle, in radii, belongs to another camera.
-_MOST_CIRCLE_MISMATCH = 0.15
+_MOST_CIRCLE_MISMATCH = 0.3
 _MOST_HIDDEN_SHARE = 0.02
 
 
@@ -39,7 +39,9 @@ def to_dome(
     obstacles = None
     if camera and is_capture(sky.metadata):
         sky, obstacles = _with_camera(sky, camera)
-    if restore_sun:
+    if restore_sun and sky.metadata.sun_clipped:
+        from skyprep.camera.restore import restore_clipped_sun
+
         sky = restore_clipped_sun(sky)
     dome = reproject(sky, target, rotate=rotate)
     if obstacles is None:
@@ -123,7 +125,9 @@ def open_sky_on_crop(path: Path, shape: tuple[int, ...], origin: tuple[int, int]
 
 @lru_cache(maxsize=1)
 def _read_mask(path: Path, modified: int) -> Mask:
-    grey = cv2.cvtColor(read_picture(path), cv2.COLOR_RGB2GRAY)
+    from skyprep.camera.pictures import read_picture
+
+    grey = luminance(read_picture(path))
     if not grey.max() > 0:
         raise SkyError(f"{path}: the mask is all black. Paint the sky white, and obstacles black.")
     return grey > grey.max() / 2
@@ -131,6 +135,7 @@ def _read_mask(path: Path, modified: int) -> Mask:
 
 def _shrunk(channel: Image, centre: tuple[float, float], size: float) -> Image:
     """Undo a magnification about the centre. Each new pixel is the exact mean over its area."""
+    from scipy import sparse
 
     def overlaps(count: int, middle: float) -> sparse.csr_array:
         edges = np.clip(middle + size * (np.arange(count + 1) - middle), 0, count)

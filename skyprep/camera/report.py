@@ -65,7 +65,9 @@ class Calibration:
         """The RMS error to expect, in degrees, at even steps over the sky above 5° elevation."""
         directions = Equisolid(48).directions()
         high = directions[..., 2] > np.sin(np.radians(LOWEST_ELEVATION))
-        return self.fit.uncertainty(directions[high])
+        lens = self.fit.lens
+        in_view = directions @ lens.axes[2] > np.cos(lens.angle_at(np.array(1.0)))
+        return self.fit.uncertainty(directions[high & in_view])
 
     @property
     def loose(self) -> dict[str, float | None]:

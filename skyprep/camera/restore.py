@@ -1,7 +1,7 @@
 """Giving a clipped sun its energy back.
 
-What haze takes from the sun, it mostly adds to the sky. So the sky's brightness, which was
-measured, tells the aerosol depth, and a clear-sky model then tells the sun's irradiance.
+What haze takes from the sun, it mostly adds to the sky. So the sky's brightness and colour, which
+were measured, tell the aerosol depth, and a clear-sky model then tells the sun's irradiance.
 """
 
 from dataclasses import replace
@@ -14,15 +14,19 @@ from skyprep.colour import luminance
 from skyprep.geometry.directions import Direction, angle_between
 from skyprep.image import Sky
 from skyprep.metadata import Sun
-from skyprep.sky.clear_sky import daylight
+from skyprep.sky.clear_sky import TYPICAL_AEROSOL, daylight
 from skyprep.sky.disc import sun_disc
 from skyprep.sky.ephemeris import sun_position
 from skyprep.sky.reduced import geometry_of, reduced, usable
 from skyprep.sky.separation import separate_sun
+from skyprep.sky.window import cone_pixels
 
 _AEROSOLS = np.geomspace(0.01, 1.0, 41)
+# Standard deviations of logarithms: the sky's brightness per air mass, its red over blue, and haze.
+_BRIGHTNESS_SPREAD, _COLOUR_SPREAD, _AEROSOL_SPREAD = 0.08, 0.2, 1.2
 _ROWS = 192
 _RING_DEG = (3.0, 6.0)
+_LEAST_CONTRAST = 2.0
 # How far the bright spot may lie from the ephemeris: with north known, and in elevation alone.
 _AGREEMENT_DEG, _LEVEL_AGREEMENT_DEG = 3.0, 12.0
 # The most radiance in the ring, per unit of the sun's irradiance, that is not cloud: from lens
@@ -67,48 +71,83 @@ def _missing_light(sky: Sky) -> tuple[Sun, Floats, float]:
         raise _NotRestored("the time, its zone or the site is unknown")
     if metadata.scale == "relative":
         raise _NotRestored("the scale is unknown")
+    small = reduced(sky, _ROWS)
     separation = separate_sun(sky)
-    if separation is None:
-        raise _NotRestored("no disc stands out from the sky around it")
-    measured, expected = separation.sun, sun_position(time, site)
+    measured = separation.sun if separation else _faint_plateau(sky, small)
+    expected = sun_position(time, site)
     if metadata.north_known:
         agrees = expected.angle_to(measured.direction) < _AGREEMENT_DEG
     else:
         agrees = abs(expected.elevation - measured.direction.elevation) < _LEVEL_AGREEMENT_DEG
     if not (agrees and expected.elevation > 0):
         raise _NotRestored("the clipped spot is not where the sun was at that time")
-    if sky.valid is not None and not sky.valid[separation.rows, separation.columns].mean() > 0.6:
-        raise _NotRestored("an obstacle is in front of the sun")
 
-    diffuse, ring = _measure_sky(sky, measured.direction)
+    diffuse, ring = _measure_sky(small, measured.direction)
     day = time.timetuple().tm_yday
     model = daylight(expected.elevation, _AEROSOLS, altitude=site.altitude, day_of_year=day)
-    skylight = luminance(model.sky)
-    rising = slice(int(skylight.argmax()) + 1)  # Past its peak, more haze darkens the sky again.
-    aerosol = float(np.interp(diffuse, skylight[rising], _AEROSOLS[rising]))
+    air_mass = 1 / max(expected.vector[2], 0.05)
+    aerosol = _likeliest_aerosol(diffuse, model.sky, air_mass)
     beam = np.array([np.interp(aerosol, _AEROSOLS, channel) for channel in model.sun.T])
 
-    slant_depth = aerosol / max(expected.vector[2], 0.05)
-    if ring > luminance(beam) * (_MOST_GLARE + _MOST_HAZE_PHASE * slant_depth) + diffuse / np.pi:
+    # About half of what haze scatters stays near the beam, and is scattered again.
+    aureole = _MOST_GLARE + _MOST_HAZE_PHASE * 2 * np.expm1(aerosol * air_mass / 2)
+    if ring > luminance(beam * aureole + diffuse / np.pi):
         raise _NotRestored("the disc is behind cloud")
     if luminance(beam) <= luminance(np.array(measured.irradiance)):
         raise _NotRestored("the sun already has a clear sky's energy")
     return measured, np.maximum(beam - measured.irradiance, 0), aerosol
 
 
-def _measure_sky(sky: Sky, sun: Direction) -> tuple[float, float]:
-    """Return the irradiance that the sky would give without its clouds, and its aureole's radiance.
+def _likeliest_aerosol(measured: Floats, modelled: Floats, air_mass: float) -> float:
+    """Weigh the sky's brightness, its colour and how common each of `_AEROSOLS` is.
 
-    Both are luminances. The cloudless sky is a smooth fit that leaves out whatever departs from it.
-    A cloud mask would not do: it takes thick haze for cloud.
+    Under a low sun, haze hardly brightens the sky and the model is at its weakest, so there the
+    colour decides.
     """
-    small = reduced(sky, _ROWS)
+    brightness = np.log(luminance(measured) / luminance(modelled))
+    red, _, blue = np.log(measured / np.maximum(modelled, 1e-9)).T
+    misfit = (
+        (brightness / (_BRIGHTNESS_SPREAD * air_mass)) ** 2
+        + ((red - blue) / _COLOUR_SPREAD) ** 2
+        + (np.log(_AEROSOLS / TYPICAL_AEROSOL) / _AEROSOL_SPREAD) ** 2
+    )
+    return float(np.exp(np.average(np.log(_AEROSOLS), weights=np.exp((misfit.min() - misfit) / 2))))
+
+
+def _faint_plateau(sky: Sky, small: Sky) -> Sun:
+    """Measure a sun that is clipped so near its aureole's level that it passes for no disc."""
+    geometry = geometry_of(small.grid)
+    brightest = np.argmax(luminance(small.pixels) * geometry.above)
+    guess = Direction.from_vector(geometry.directions.reshape(-1, 3)[brightest])
+    radius = max(_RING_DEG[1], 4 * float(np.degrees(small.grid.pixel_angle)))
+    rows, columns, directions, solid_angles = (
+        np.concatenate(part) for part in zip(*cone_pixels(sky.grid, guess, radius), strict=True)
+    )
+    colours = sky.pixels[rows, columns]
+    around = np.median(colours, axis=0)
+    brightness, peak = luminance(colours), luminance(colours).max()
+    if not peak > _LEAST_CONTRAST * luminance(around):
+        raise _NotRestored("no disc stands out from the sky around it")
+    top = brightness > 0.7 * peak
+    red, green, blue = np.maximum(solid_angles[top] @ (colours[top] - around), 0).tolist()
+    return Sun(Direction.from_vector(solid_angles[top] @ directions[top]), (red, green, blue))
+
+
+def _measure_sky(small: Sky, sun: Direction) -> tuple[Floats, float]:
+    """Return the RGB irradiance of the sky without its clouds, and its aureole's luminance.
+
+    The cloudless sky is a smooth fit that leaves out whatever departs from it. A cloud mask would
+    not do: it takes thick haze for cloud.
+    """
     geometry, seen = geometry_of(small.grid), usable(small)
     brightness, up = luminance(small.pixels), np.maximum(geometry.directions[..., 2], 0)
     degrees = angle_between(geometry.directions, sun.vector)
     inner = max(_RING_DEG[0], 3 * float(np.degrees(small.grid.pixel_angle)))
     ring = seen & (degrees > inner) & (degrees < inner * _RING_DEG[1] / _RING_DEG[0])
-    fitted = seen & (degrees > 2 * inner) & (up > 0.15) & (brightness > 0)
+    beside = geometry.above & (degrees < inner)
+    if np.sum(beside & seen) < 0.6 * np.sum(beside):
+        raise _NotRestored("an obstacle is in front of the sun")
+    fitted = seen & (degrees > 2 * inner) & (up > 0.15) & (small.pixels.min(axis=-1) > 0)
     if not ring.any() or fitted.sum() < 0.1 * geometry.above.sum():
         raise _NotRestored("too little of the sky is in view")
 
@@ -116,13 +155,15 @@ def _measure_sky(sky: Sky, sun: Direction) -> tuple[float, float]:
     terms = np.stack(
         [np.ones_like(up), np.log(up + 0.15), np.log(angle + 0.05), np.cos(angle) ** 2], axis=-1
     )
-    design, logs = terms[fitted], np.log(brightness[fitted])
+    design, logs = terms[fitted], np.log(small.pixels[fitted])
     kept = np.ones(len(logs), bool)
     for _ in range(8):
         weights = np.linalg.lstsq(design[kept], logs[kept])[0]
-        excess = logs - design @ weights
+        excess = luminance(logs - design @ weights)
         kept = (excess < 0.15) & (excess > -0.7)  # Clouds are brighter; trees are far darker.
         if not kept.any():
             raise _NotRestored("the sky is too uneven to show its haze")
     cloudless = np.exp(terms @ weights)
-    return float(np.vdot(cloudless * up, geometry.solid_angles)), float(np.median(brightness[ring]))
+    return np.tensordot(up * geometry.solid_angles, cloudless, 2), float(
+        np.median(brightness[ring])
+    )

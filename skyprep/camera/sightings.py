@@ -110,7 +110,7 @@ def blown_out_sun(pixels: Image) -> Point | None:
     if not peak > 1.15 * np.median(whiteness[side // 4 : -side // 4 : 4, ::4]):
         return None
     # Filling the outlines also fills the black dot that some sensors put on the sun.
-    white = (whiteness > 0.95 * peak).astype(np.uint8)
+    white = (whiteness > 0.98 * peak).astype(np.uint8)
     outlines, _ = cv2.findContours(white, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     cv2.drawContours(white, outlines, -1, (1,), cv2.FILLED)
     depth = cv2.distanceTransform(white, cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
@@ -121,10 +121,10 @@ def blown_out_sun(pixels: Image) -> Point | None:
     reach = int(3 * thickness) + 2
     left, top = max(x - reach, 0), max(y - reach, 0)
     window = np.s_[top : y + reach + 1, left : x + reach + 1]
-    _, patches = cv2.connectedComponents((depth[window] > 0.7 * thickness).astype(np.uint8))
+    _, patches = cv2.connectedComponents((depth[window] > 0.8 * thickness).astype(np.uint8))
     outside_core = (patches != patches[y - top, x - left]).astype(np.uint8)
     near = cv2.distanceTransform(outside_core, cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
-    disc = cv2.moments(white[window] * (near <= 0.7 * thickness + 1), binaryImage=True)
+    disc = cv2.moments(white[window] * (near <= 0.8 * thickness + 1), binaryImage=True)
     if disc["m00"] > 2 * np.pi * (thickness + 1) ** 2:
         return None
     return left + disc["m10"] / disc["m00"] + 0.5, top + disc["m01"] / disc["m00"] + 0.5

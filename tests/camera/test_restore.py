@@ -1,0 +1,153 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from skyprep.camera.apply import to_dome
+from skyprep.camera.restore import restore_clipped_sun
+from skyprep.capture.develop import merge_bracket
+from skyprep.formats.exr import write_exr
+from skyprep.formats.read import read_sky
+from skyprep.geometry.directions import Direction, unit_vectors
+from skyprep.geometry.lens import FisheyeLens
+from skyprep.geometry.projections import Equisolid, LatLong, Stereographic
+from skyprep.image import Sky, reproject
+from skyprep.metadata import SUN_RADIUS_DEG, Metadata, Site, Sun
+from skyprep.simulate.atmosphere import Atmosphere
+from skyprep.simulate.clouds import CloudLayer
+from skyprep.simulate.day import Day, simulate
+from skyprep.simulate.optics import through_lens
+from skyprep.simulate.sensor import Shot
+from skyprep.simulate.sky import Scene, analytic_sky
+from skyprep.sky.disc import add_sun
+from skyprep.sky.window import tangent_axes
+from tests.camera.support import light_from, lux, morning_at
+
+SITE = Site(25.0, 14.0)
+LENS = FisheyeLens(width=320, height=320, centre=(160, 160), radius=158)
+
+
+def clipped(sky, time, **changes):
+    known = {"captured_at": time, "site": SITE, "scale": "exif", "north_known": True} | changes
+    pixels = np.minimum(sky.pixels, sky.pixels.max() / 100)
+    return Sky(pixels, sky.projection, Metadata(sun_clipped=True, **known))
+
+
+def photographed(sun, aerosol=0.1, angstrom=1.2, cover=0.0, seed=0):
+    scene = Scene(Atmosphere(sun, aerosol, angstrom), CloudLayer(cover=cover, seed=seed))
+    return Sky(through_lens(scene, LENS, glare=0.03), LENS), scene
+
+
+def restoration_errors(cases):
+    """Return the error in horizontal illuminance for each true sky and its time."""
+    return [lux(restore_clipped_sun(clipped(sky, time))) / lux(sky) - 1 for sky, time in cases]
+
+
+def simulated_cases():
+    for time, sun in (morning_at(elevation, SITE) for elevation in (10, 20, 40, 75)):
+        for aerosol, angstrom in ((0.02, 1.5), (0.1, 0.6), (0.25, 1.6), (0.5, 1.0)):
+            yield photographed(sun, aerosol, angstrom)[0], time
+
+
+def hosek_wilkie_cases():
+    """Yield skies and suns from Mitsuba, which shares no code or data with the restoration."""
+    mitsuba = pytest.importorskip("mitsuba")
+    mitsuba.set_variant("scalar_rgb")
+    to_unit = 683 / mitsuba.MI_CIE_Y_NORMALIZATION / 1e4
+    ray = mitsuba.SurfaceInteraction3f()
+
+    def radiance(emitter, direction):
+        ray.wi = mitsuba.Vector3f(*-direction)
+        return np.array(emitter.eval(ray)) * to_unit
+
+    coarse, steps = Equisolid(40), np.arange(32) + 0.5
+    directions = coarse.directions()
+    directions[..., 2] = np.maximum(directions[..., 2], 0.01)
+    directions /= np.linalg.norm(directions, axis=-1, keepdims=True)
+    radius = np.radians(SUN_RADIUS_DEG)
+    over_disc = unit_vectors(2.4 * steps, radius * np.sqrt(steps / 32))
+    for time, sun in (morning_at(elevation, SITE) for elevation in (15, 35, 70)):
+        for turbidity in (2, 3, 4.5, 6):
+            model = {"type": "sunsky", "sun_direction": sun.vector.tolist(), "turbidity": turbidity}
+            air = mitsuba.load_dict(model | {"sun_scale": 0.0, "albedo": 0.15})
+            disc = mitsuba.load_dict(model | {"sky_scale": 0.0})
+            pixels = np.array([[radiance(air, way) for way in row] for row in directions], "f4")
+            ways = over_disc @ np.vstack([tangent_axes(sun), sun.vector])
+            beam = np.mean([radiance(disc, way) for way in ways], axis=0) * np.pi * radius**2
+            sky = reproject(Sky(pixels, coarse), Equisolid(320))
+            yield add_sun(sky, Sun(sun, tuple(beam))), time
+
+
+@pytest.mark.parametrize("cases", [simulated_cases, hosek_wilkie_cases])
+def test_irradiance_comes_back_within_15_percent_under_unknown_haze(cases):
+    assert np.abs(restoration_errors(cases())).max() < 0.15
+
+
+def test_an_unfiltered_camera_gets_its_sun_back_and_the_file_says_so(tmp_path):
+    shots = [Shot(shutter=2.0**stops, f_number=22) for stops in (-13, -9, -5)]
+    day = Day(cover=0, aerosol=0.3)
+    (files,) = simulate(tmp_path, brackets=1, size=512, day=day, shots=shots, glare=0.02)
+    truth, merged = read_sky(tmp_path / "truth" / "SKY_00001.exr"), merge_bracket(files)
+    as_captured = to_dome(merged, Stereographic(128), restore_sun=False)
+    assert lux(as_captured) < 0.5 * lux(truth)
+    assert as_captured.metadata.sun_restored_by is None
+
+    write_exr(tmp_path / "dome.exr", to_dome(merged, Stereographic(128)))
+    dome = read_sky(tmp_path / "dome.exr")
+    assert lux(dome) == pytest.approx(lux(truth), rel=0.15)
+    assert dome.metadata.sun_restored_by > 3
+    record = dome.metadata.provenance["restore_sun"]
+    assert record["added_irradiance"] == pytest.approx(dome.energy() - as_captured.energy(), 1e-3)
+    assert record["aerosol_depth"] == pytest.approx(0.3, abs=0.08)
+    assert light_from(dome).angle_to(light_from(to_dome(truth, dome.grid))) < 0.2
+    assert lux(to_dome(dome, Stereographic(64))) == pytest.approx(lux(dome), rel=1e-3)
+
+
+def test_clouds_elsewhere_are_not_haze_and_a_sun_behind_one_is_left_alone():
+    time, sun = morning_at(45, SITE)
+    in_the_open, veiled = [], []
+    for seed in range(40):
+        scene = Scene(Atmosphere(sun), CloudLayer(cover=0.45, seed=seed))
+        passed = scene.sun.irradiance[1] / scene.air.sunlight()[1] if scene.sun else 0
+        if 0.01 < passed < 0.5 or (passed == 1 and len(in_the_open) < 8):
+            truth, _ = photographed(sun, cover=0.45, seed=seed)
+            restored = restore_clipped_sun(clipped(truth, time))
+            if passed == 1:
+                in_the_open.append(abs(lux(restored) / lux(truth) - 1) < 0.1)
+            else:
+                veiled.append(restored.metadata.sun_restored_by)
+    assert sum(in_the_open) >= 6
+    assert len(veiled) >= 3
+    assert not any(veiled)
+
+
+def test_a_sun_on_the_seam_of_a_panorama_is_restored():
+    time, sun = morning_at(50, SITE)
+    truth = analytic_sky(LatLong(1024), Direction(0, sun.elevation))
+    restored = restore_clipped_sun(clipped(truth, time, north_known=False))
+    assert lux(restored) == pytest.approx(lux(truth), rel=0.05)
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [
+        ({"site": None}, "site is unknown"),
+        ({"captured_at": morning_at(40, SITE)[0].replace(tzinfo=None)}, "zone"),
+        ({"scale": "relative"}, "scale is unknown"),
+        ({"captured_at": morning_at(20, SITE)[0]}, "not where the sun was"),
+        ({"site": Site(25.0, -166.0), "north_known": False}, "not where the sun was"),
+    ],
+)
+def test_nothing_is_invented_without_time_place_and_scale(change, reason):
+    time, sun = morning_at(40, SITE)
+    sky = clipped(photographed(sun)[0], time, **change)
+    result = restore_clipped_sun(sky)
+    assert np.array_equal(result.pixels, sky.pixels)
+    assert reason in result.metadata.provenance["restore_sun"]["skipped"]
+
+
+def test_a_sun_among_masked_branches_is_left_alone():
+    time, sun = morning_at(40, SITE)
+    sky = clipped(photographed(sun)[0], time)
+    sky = replace(sky, valid=LENS.directions() @ sun.vector < np.cos(np.radians(10)))
+    assert "obstacle" in restore_clipped_sun(sky).metadata.provenance["restore_sun"]["skipped"]

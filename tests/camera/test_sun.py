@@ -1,0 +1,66 @@
+import json
+from datetime import datetime
+
+import numpy as np
+import OpenEXR
+import pytest
+from click.testing import CliRunner
+
+from skyprep.cli.main import main
+from skyprep.colour import luminance
+from skyprep.errors import SkyError
+from skyprep.geometry.directions import Direction
+from skyprep.geometry.projections import PROJECTIONS
+from skyprep.metadata import Site
+from skyprep.sky.clear_sky import daylight, sun_irradiance
+from skyprep.sky.cosine import cosine_distance_map
+from skyprep.sky.ephemeris import sun_position
+
+NREL = ["sun", "--at", "2003-10-17T12:30:30-07:00", "--site", "39.742476,-105.1786,1830.14"]
+
+
+def test_the_command_gives_nrels_worked_example():
+    result = CliRunner().invoke(main, [*NREL, "--pressure", "820", "--temperature", "11", "--json"])
+    sun = json.loads(result.stdout)
+    assert 90 - sun["elevation"] == pytest.approx(50.11162, abs=5e-6)
+    assert sun["azimuth"] == pytest.approx(194.34024, abs=5e-6)
+
+
+def test_the_southern_winter_sun_stands_in_the_north_at_noon():
+    sun = sun_position(datetime.fromisoformat("2026-06-21T12:42-04:00"), Site(-33.5, -70))
+    assert sun.angle_to(Direction(0, 90 - 33.5 - 23.44)) < 0.2
+
+
+def test_a_time_without_a_zone_is_refused():
+    with pytest.raises(SkyError, match="zone"):
+        sun_position(datetime(2026, 6, 21, 12), Site(0, 0))
+
+
+@pytest.mark.parametrize("name", PROJECTIONS)
+def test_the_cosine_mask_integrates_as_a_cosine_does(name):
+    projection = PROJECTIONS[name](128)
+    cosines = cosine_distance_map(projection, Direction(100, 30))
+    expected = 0 if name == "latlong" else np.pi * np.sin(np.radians(30))
+    assert np.vdot(cosines, projection.solid_angles()) == pytest.approx(expected, abs=5e-3)
+
+
+def test_the_mask_file_peaks_at_the_sun_and_keeps_its_sign(tmp_path):
+    path = tmp_path / "mask.exr"
+    CliRunner().invoke(main, [*NREL, "--mask", str(path), "--proj", "latlong", "--size", "360"])
+    cosines = OpenEXR.File(str(path)).channels()["RGB"].pixels[..., 0]
+    assert np.unravel_index(cosines.argmax(), cosines.shape) == (50, 194)
+    assert cosines.min() == pytest.approx(-1, abs=1e-3)
+
+
+def test_the_sun_above_the_air_gives_the_solar_illuminance_constant():
+    lux = 1e4 * luminance(sun_irradiance(90.0, 0.0, altitude=1e5))
+    assert lux == pytest.approx(133_000 * np.exp(-0.028), rel=0.02)  # Only ozone is left.
+
+
+def test_haze_moves_light_from_the_sun_to_the_sky_and_a_low_sun_is_red():
+    light = daylight(np.array([[60.0], [5.0], [-1.0]]), np.array([0.05, 0.4]))
+    clean, hazy = luminance(light.sun[0])
+    assert hazy / clean == pytest.approx(np.exp(-0.35 * (555 / 500) ** -1.14 / 0.866), rel=0.01)
+    assert np.all(light.sky[0, 1] > light.sky[0, 0])
+    assert light.sun[1, 0, 0] > 3 * light.sun[1, 0, 2]
+    assert not light.sun[2].any()
