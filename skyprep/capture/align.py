@@ -1,5 +1,6 @@
 """Aligning the frames of a camera that moved, and leaving those of a fixed one alone."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
@@ -10,11 +11,12 @@ import numpy as np
 from skyprep.arrays import Floats
 from skyprep.capture.blocks import LINEAR_UP_TO, Blocks
 from skyprep.capture.demosaic import demosaic
-from skyprep.capture.raw import Frame, samples_per_pixel, tiled
+from skyprep.capture.frame import Frame, samples_per_pixel, tiled
 
 LEAST_SHIFT = 0.75
 """Pixels. Resampling a frame for less than this would blur more than it mends."""
 FEWEST_POINTS = 30
+SUN_CONTRAST = 10
 _STILL = np.eye(3)
 
 
@@ -30,9 +32,30 @@ def camera_motion(blocks: Sequence[Blocks], gains: Floats, reference: int) -> li
         if step is None:
             return None
         chain.append(step @ chain[-1])
-    if all(np.array_equal(matrix, _STILL) for matrix in chain):
+    shape = [side * blocks[0].size for side in blocks[0].clipped.shape]
+    steps = [largest_shift([b @ np.linalg.inv(a)], shape) for a, b in pairwise(chain)]
+    if not any(step > 1e-6 for step in steps):
+        return None
+    expected = steps[0] or max(steps)
+    if _sun_shift(blocks[0], blocks[1], gains[1] / gains[0]) < max(0.3 * expected, LEAST_SHIFT):
         return None
     return [matrix @ np.linalg.inv(chain[reference]) for matrix in chain]
+
+
+def _sun_shift(short: Blocks, long: Blocks, ratio: float) -> float:
+    """Return the pixels by which the sun moved between two frames, or infinity without a sun."""
+    first, second = short.signal[..., 1] * float(ratio), long.signal[..., 1]
+    peak = np.unravel_index(first.argmax(), first.shape)
+    if first[peak] < SUN_CONTRAST * np.quantile(first, 0.9):
+        return np.inf
+    reach = max(8, len(first) // 25)
+    window = tuple(slice(max(at - reach, 0), at + reach + 1) for at in peak)
+    top = min(first[peak], 0.5)
+    cores = [np.clip(image[window], top / 2, top) - top / 2 for image in (first, second)]
+    if not all(core.any() for core in cores):
+        return np.inf
+    centres = [[np.average(at, weights=core) for at in np.indices(core.shape)] for core in cores]
+    return math.dist(*centres) * short.size
 
 
 def _track(short: Blocks, long: Blocks, ratio: float) -> Floats | None:
@@ -60,7 +83,7 @@ def _track(short: Blocks, long: Blocks, ratio: float) -> Floats | None:
     if np.median(expected) < LEAST_SHIFT:
         return _STILL
     stayed = np.hypot(*(end - start).T) < 0.25 * expected
-    if stayed.mean() > 0.05 or stayed[:3].any():  # The strongest corners are the sun's.
+    if stayed.mean() > 0.05:
         return None
     # Block centres lie half a block further in than the points that stand for them.
     inset = np.eye(3)
@@ -68,7 +91,7 @@ def _track(short: Blocks, long: Blocks, ratio: float) -> Floats | None:
     return inset @ np.vstack([model, (0, 0, 1)]) @ np.linalg.inv(inset)
 
 
-def largest_shift(motion: Sequence[Floats], shape: tuple[int, ...]) -> float:
+def largest_shift(motion: Sequence[Floats], shape: Sequence[int]) -> float:
     """Return how far the picture's centre moves at most, in pixels."""
     centre = np.array([shape[1] / 2, shape[0] / 2, 1])
     return max(float(np.linalg.norm(matrix @ centre - centre)) for matrix in motion)
@@ -87,7 +110,9 @@ def warp(frame: Frame, matrix: Floats, levels: Floats, *, last_resort: bool) -> 
     black = tiled(frame.black.astype(np.float32), height, width)
     rgb = demosaic(frame.counts - black, frame.pattern, np.eye(3))
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    rgb = cv2.warpAffine(rgb, matrix[:2], size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
+    # A cubic is sharper, but would ring around the sun in the one frame that shows it.
+    sharp = flags if last_resort else cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
+    rgb = cv2.warpAffine(rgb, matrix[:2], size, flags=sharp, borderMode=cv2.BORDER_REPLICATE)
     colours = tiled(frame.pattern.astype(np.uint8), height, width)
     if samples_per_pixel(frame.pattern) == 1:
         rgb = np.take_along_axis(rgb, colours[..., None], axis=2)
@@ -95,7 +120,7 @@ def warp(frame: Frame, matrix: Floats, levels: Floats, *, last_resort: bool) -> 
     if not last_resort:
         limits = (levels * (1 + LINEAR_UP_TO) / 2).astype(np.uint16)
         clipped = (frame.counts >= limits[colours]).reshape(height, size[0], -1).any(axis=2)
-        spoilt = cv2.dilate(clipped.astype(np.uint8) * 255, np.ones((3, 3), np.uint8))
+        spoilt = cv2.dilate(clipped.astype(np.uint8) * 255, np.ones((5, 5), np.uint8))
         spoilt = cv2.warpAffine(spoilt, matrix[:2], size, flags=flags, borderValue=(255,))
         counts.reshape(height, size[0], -1)[spoilt > 0] = 65535
     return replace(frame, counts=counts)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skyprep.arrays import Floats, Image, Mask
-from skyprep.capture.raw import Counts, Frame, Pattern, samples_per_pixel, tiled
+from skyprep.capture.frame import Counts, Frame, Pattern, samples_per_pixel, tiled
 
 LINEAR_UP_TO = 0.92
 """The share of its clip level up to which a sensor is fully trusted."""
@@ -19,8 +19,12 @@ class Blocks:
     """Pixels along a side."""
     signal: Image
     """Rows × columns × RGB: the mean over black, as a share of the declared range."""
+    limit: Image
+    """The RGB signal up to which the frame is linear."""
     clipped: Mask
     """Where pixels are at or near the clip level. One hot pixel does not count."""
+    spotless: Mask
+    """Where not even one is."""
 
 
 def block_size(frame: Frame) -> int:
@@ -47,7 +51,8 @@ def summarise(frame: Frame, levels: Floats, size: int) -> Blocks:
     offsets = np.array([blacks[under == colour].mean() for colour in range(3)])
     sums *= (1 / np.bincount(colours.ravel()) / frame.span).astype(np.float32)
     sums -= (offsets / frame.span).astype(np.float32)
-    return Blocks(size, sums, crowd > 1)
+    limit = (LINEAR_UP_TO * (levels - black) / frame.span).astype(np.float32)
+    return Blocks(size, sums, limit, clipped=crowd > 1, spotless=crowd == 0)
 
 
 @numba.njit(cache=True, nogil=True)

@@ -1,8 +1,9 @@
 """One bracket of RAW files, merged into one mosaic of radiance."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
@@ -15,15 +16,17 @@ from skyprep.capture.clipping import clip_levels
 from skyprep.capture.combine import combine
 from skyprep.capture.exif import Exif
 from skyprep.capture.exposure import full_scale_radiance
+from skyprep.capture.frame import Frame, Pattern
 from skyprep.capture.hot_pixels import remove_hot_pixels
 from skyprep.capture.ratios import behind_the_dial, measure_exposures
-from skyprep.capture.raw import Frame, Pattern, read_raw
+from skyprep.capture.raw import read_raw
 from skyprep.capture.weights import READ_NOISE, frame_weights, reference_frame
 from skyprep.errors import SkyError
 from skyprep.threads import in_threads
 
 ASSUMED_F_NUMBER = 8.0
 ASSUMED_ISO = 100.0
+Item = TypeVar("Item")
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,8 +38,12 @@ class Mosaic:
     camera_from_rgb: Floats
     ceiling: Floats
     """The radiance from which red, green and blue clipped in every frame."""
+    noise: float
+    """The standard deviation of its darkest parts, at most."""
     shortest: int
     """Which file saw the brightest light."""
+    reference: int
+    """Which file's view of moving things is kept."""
     corrections: Floats
     """Each file's measured exposure over its tagged one."""
     clip_counts: Floats
@@ -69,25 +76,31 @@ def merge_mosaics(paths: Sequence[Path], exifs: Sequence[Exif], camera: Camera) 
     exposures = measure_exposures(blocks, readings, casts)
 
     order = np.argsort(exposures, kind="stable")
-    frames, blocks = [frames[k] for k in order], [blocks[k] for k in order]
-    gains, sorted_levels = (exposures[:, None] * casts)[order], levels[order]
     shift = 0.0
-    if motion := _motion(frames, blocks, sorted_levels, gains):
+    if motion := _motion(
+        _pick(frames, order), _pick(blocks, order), levels[order], exposures[order]
+    ):
         shift = align.largest_shift(motion, frames[0].counts.shape)
-        for k, matrix in enumerate(motion):
-            frames[k] = align.warp(frames[k], matrix, sorted_levels[k], last_resort=k == 0)
-        blocks = _summaries(frames, sorted_levels, size)
+        for k, matrix in zip(order, motion, strict=True):
+            frames[k] = align.warp(frames[k], matrix, levels[k], last_resort=k == order[0])
+        blocks = _summaries(frames, levels, size)
+        exposures = measure_exposures(blocks, readings, casts)
 
+    frames, blocks = _pick(frames, order), _pick(blocks, order)
+    gains, sorted_levels = (exposures[:, None] * casts)[order], levels[order]
+    reference = reference_frame(blocks)
     weights = frame_weights(blocks, gains, isos[order])
     radiance = combine(frames, sorted_levels, gains, weights, size)
-    noise = READ_NOISE / gains[reference_frame(blocks)].min()
+    noise = READ_NOISE / gains[reference].min()
     headroom = [(sorted_levels[k] - f.black.max()) / f.span for k, f in enumerate(frames)]
     return Mosaic(
         radiance=radiance,
         pattern=frames[0].pattern,
         camera_from_rgb=frames[0].camera_from_rgb,
         ceiling=0.999 * (headroom / gains).max(axis=0),
+        noise=noise,
         shortest=int(order[0]),
+        reference=int(order[reference]),
         corrections=exposures / tagged,
         clip_counts=levels,
         hot_pixels=remove_hot_pixels(radiance, frames[0].pattern, noise),
@@ -105,6 +118,10 @@ def _check_alike(paths: Sequence[Path], frames: Sequence[Frame]) -> None:
             )
 
 
+def _pick(items: Sequence[Item], order: Iterable[int]) -> list[Item]:
+    return [items[index] for index in order]
+
+
 def _filled(values: Sequence[float | None], default: float) -> Floats:
     known = [value for value in values if value] or [default]
     return np.array([value or known[0] for value in values])
@@ -115,13 +132,13 @@ def _summaries(frames: Sequence[Frame], levels: Floats, size: int) -> list[Block
 
 
 def _motion(
-    frames: Sequence[Frame], blocks: Sequence[Blocks], levels: Floats, gains: Floats
+    frames: Sequence[Frame], blocks: Sequence[Blocks], levels: Floats, exposures: Floats
 ) -> list[Floats] | None:
     reference = reference_frame(blocks)
     # An image circle stays put on the sensor, and no shift describes a fisheye that turned.
     if find_image_circle(blocks[reference].signal):
         return None
-    if not align.camera_motion(blocks, gains[:, 1], reference):
+    if not align.camera_motion(blocks, exposures, reference):
         return None
     finer = _summaries(frames, levels, max(len(frames[0].pattern), 4))
-    return align.camera_motion(finer, gains[:, 1], reference)
+    return align.camera_motion(finer, exposures, reference)

@@ -58,8 +58,15 @@ def _coarse_circle(grey: NDArray[Any]) -> Circle | None:
             continue
         (x, y, radius), support = found
         rows, columns = np.ogrid[:height, :width]
-        outside = np.hypot(columns - x, rows - y) > 1.04 * radius + 2
-        if support > best_support and outside.any() and lit[outside].mean() < 0.1:
+        r = np.hypot(columns - x, rows - y)
+        r = (r - radius) / max(0.03 * radius, 1.5)
+        inner, outer = grey[(r > -2) & (r < -1)], grey[(r > 1) & (r < 2)]
+        if support <= best_support or not (inner.size and outer.size):
+            continue
+        # Vignetting has round outlines too, but no edge.
+        if np.quantile(inner, 0.75) > 2.2 * np.median(outer) and lit[r > 1.3].sum() < 0.1 * np.sum(
+            r > 1
+        ):
             best, best_support = (x, y, radius + 0.5), support
     return best
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skyprep.arrays import Floats, Image
-from skyprep.capture.raw import Counts, Frame, Pattern, samples_per_pixel, tiled
+from skyprep.capture.frame import Counts, Frame, Pattern, samples_per_pixel, tiled
 
 # Shares of the range from black to the declared white.
 LOWEST_CLIP = 0.6
@@ -47,7 +47,8 @@ def clip_levels(frames: Sequence[Frame], settings: Sequence[object]) -> Floats:
     for index, channel in np.argwhere(~found) if found.any() else ():
         known = levels[found[:, channel], channel] if found[:, channel].any() else levels[found]
         borrowed = known.min()
-        if not histograms[index, channel, int(borrowed + 0.02 * frames[index].span) :].any():
+        reached = histograms[index, channel, int(borrowed) :]
+        if reached[int(2 * PILE_HALF_WIDTH * frames[index].span) :].sum() <= 0.1 * reached.sum():
             levels[index, channel] = min(borrowed, levels[index, channel])
     return levels
 
@@ -93,16 +94,21 @@ def _find_pile(histograms: NDArray[np.int32], frame: Frame) -> _Pile | None:
         return None
     best = np.argmax(np.where(stands_out, spike + pooled[values], 0))
     level = int(values[best])
-    # The pile starts where all but a trace of it, over the background, lies above.
-    surplus = np.cumsum(pooled[level - wide : level + 1][::-1] - 1.5 * background[best])
-    depth = int(np.argmax(surplus >= 0.998 * surplus.max()))
+    # The pile starts where the histogram is back to its background, or to a trace of the peak.
+    lower, window = level - np.arange(wide + 1), wide // 8  # Compressed files skip counts.
+    trace = max(2.5 * background[best] * window, 0.01 * spike[best])
+    ended = between(lower - window, lower - 1) <= trace
+    depth = int(np.argmax(ended)) if ended.any() else wide
     near = histograms[:, level - depth : level + depth + 1].sum(axis=1)
     under = histograms[:, level - wide - 2 * depth : level - wide + 1].sum(axis=1)
-    significant = spike[best] - 3 * np.sqrt(spike[best])
+    # Photon noise on a full pixel leaves about a tenth of a pile in the spike, and less in one
+    # count. A shading correction smears a pile, but not its peak.
+    counted = np.array([spike[best], pooled[level]])
+    in_spike, in_one_count = (counted - 3 * np.sqrt(counted)) / pile[best]
     return _Pile(
         level=level,
         lower_edge=level - depth,
-        sharp=significant > 0.13 * pile[best] or spike[best] > 0.6 * pile[best],
+        sharp=in_spike > 0.13 or in_one_count > 0.06 or spike[best] > 0.6 * pile[best],
         frames=int(np.sum(near >= 3 + 3 * under)),
         has_slope=slope[best] > 0,
     )

@@ -7,7 +7,7 @@ import numpy as np
 
 from skyprep.arrays import Floats, Image
 from skyprep.capture.blocks import LINEAR_UP_TO
-from skyprep.capture.raw import Counts, Frame, samples_per_pixel, tiled
+from skyprep.capture.frame import Counts, Frame, samples_per_pixel, tiled
 
 USELESS_FROM = 0.98
 """The share of its clip level at which a pixel's weight has faded to nothing."""

@@ -2,13 +2,14 @@
 
 Demosaics that follow edges or sharpen add and lose light around a sun that is 100,000 times
 brighter than its neighbours. Here each sample only shares itself out among the pixels around it.
+All three colours do so with one kernel: a sharper green would leave zippers and fringes on edges.
 """
 
 import numba
 import numpy as np
 
 from skyprep.arrays import Floats, Image
-from skyprep.capture.raw import Pattern, samples_per_pixel, tiled
+from skyprep.capture.frame import Pattern, samples_per_pixel, tiled
 
 _RUN = 192
 """Pixels per pass of the kernel: whole colour tiles, and few enough for the cache."""
@@ -32,8 +33,6 @@ def _taps(pattern: Pattern) -> Floats:
     taps = np.zeros((period, 3, 3, 3, period))
     for y, colour, x in np.ndindex(period, 3, period):
         weights = np.outer((1, 2, 1), (1, 2, 1)) * (wrapped[y : y + 3, x : x + 3] == colour)
-        if pattern[y, x] == colour:
-            weights = np.outer((0, 1, 0), (0, 1, 0))
         taps[y, colour, :, :, x] = weights / weights.sum()
     return taps
 
@@ -52,34 +51,45 @@ def _interpolate(mosaic: Image, taps: Image, rgb: Image) -> None:
             for x in range(width):
                 padded[x + 1] = source[x]
             padded[0], padded[-1] = source[period - 1], source[width - period]
-        tap = taps[y % period]
+        tap, out = taps[y % period], rgb[y].reshape(-1)
         for left in range(0, width, _RUN):
             count = min(_RUN, width - left)
-            planes[:] = 0
             for channel in range(3):
-                plane = planes[channel]
-                for dy in range(3):
-                    row, first = rows[dy, left:], 9 * channel + 3 * dy
-                    a, b, c = tap[first], tap[first + 1], tap[first + 2]
-                    for x in range(count):
-                        plane[x] += a[x] * row[x] + b[x] * row[x + 1] + c[x] * row[x + 2]
-            out = rgb[y].reshape(-1)[3 * left :]
-            for x in range(count):
-                out[3 * x] = planes[0, x]
-                out[3 * x + 1] = planes[1, x]
-                out[3 * x + 2] = planes[2, x]
+                _filter(rows, left, count, tap[9 * channel :], planes[channel])
+            _interleave(planes[0], planes[1], planes[2], out[3 * left : 3 * (left + count)])
+
+
+@numba.njit(cache=True, nogil=True, fastmath=True)
+def _filter(rows: Image, left: int, count: int, taps: Image, out: Image) -> None:
+    above, level, below = rows[0][left:], rows[1][left:], rows[2][left:]
+    for x in range(count):
+        out[x] = (
+            (taps[0, x] * above[x] + taps[1, x] * above[x + 1] + taps[2, x] * above[x + 2])
+            + (taps[3, x] * level[x] + taps[4, x] * level[x + 1] + taps[5, x] * level[x + 2])
+            + (taps[6, x] * below[x] + taps[7, x] * below[x + 1] + taps[8, x] * below[x + 2])
+        )
 
 
 @numba.njit(cache=True, nogil=True)
-def settle_negatives(rgb: Image) -> None:
+def _interleave(red: Image, green: Image, blue: Image, out: Image) -> None:
+    for x in range(len(out) // 3):
+        at = np.uintp(3) * np.uintp(x)
+        out[at], out[at + np.uintp(1)], out[at + np.uintp(2)] = red[x], green[x], blue[x]
+
+
+@numba.njit(cache=True, nogil=True)
+def settle_negatives(rgb: Image, noise: float) -> None:
     """Raise negative values to zero in place, at the cost of the brighter pixels around them.
 
     The colour matrix makes negatives at the sun's edge. Cutting them off would add energy.
+    What remains of a debt under `noise` is let go.
     """
     height, width = rgb.shape[:2]
     for y in range(height):
         row = rgb[y].reshape(-1)
-        for index in np.flatnonzero(row < 0):
+        for index in range(len(row)):
+            if row[np.uintp(index)] >= 0:
+                continue
             x, channel = divmod(index, 3)
             debt, row[index] = -row[index], 0
             for reach in (1, 3):
@@ -98,5 +108,5 @@ def settle_negatives(rgb: Image) -> None:
                             if rgb[v, u, channel] > 0:
                                 rgb[v, u, channel] *= kept
                 debt -= paid
-                if debt <= 0:
+                if debt <= noise:
                     break

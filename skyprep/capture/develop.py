@@ -16,7 +16,8 @@ from skyprep.capture.circle import Circle, find_image_circle
 from skyprep.capture.clipping import repair_highlights
 from skyprep.capture.demosaic import demosaic, settle_negatives
 from skyprep.capture.exif import Exif, read_exif
-from skyprep.capture.raw import check_header, samples_per_pixel
+from skyprep.capture.frame import samples_per_pixel
+from skyprep.capture.raw import check_header
 from skyprep.errors import SkyError
 from skyprep.geometry.lens import FisheyeLens
 from skyprep.image import Sky
@@ -61,6 +62,7 @@ def merge_bracket(
         provenance={
             "merge": {
                 "files": [path.name for path in paths],
+                "reference": paths[mosaic.reference].name,
                 "camera": exifs[0].camera,
                 "shutter": [exif.shutter for exif in exifs],
                 "f_number": [exif.f_number for exif in exifs],
@@ -130,12 +132,11 @@ def _develop(mosaic: Mosaic, camera: Camera) -> tuple[Image, Circle | None, tupl
 
     white = mosaic.camera_from_rgb.sum(axis=1)
     clipped = repair_highlights(radiance, pattern, mosaic.ceiling, white) > 0
-    pixels = demosaic(
-        radiance, pattern, np.linalg.inv(mosaic.camera_from_rgb) * (camera.scale or 1)
-    )
+    matrix = np.linalg.inv(mosaic.camera_from_rgb) * (camera.scale or 1)
+    pixels = demosaic(radiance, pattern, matrix)
     if circle:
         _finish_circle(pixels, circle, reach, camera)
-    settle_negatives(pixels)
+    settle_negatives(pixels, float(mosaic.noise * np.abs(matrix).max()))
     return pixels, circle, (left, top), clipped
 
 

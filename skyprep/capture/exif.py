@@ -59,12 +59,16 @@ def _find_tags(file: BinaryIO, start: bytes) -> Tags:
         # Panasonic and Olympus write TIFF under a magic number of their own.
         magic = b"II*\0" if start.startswith(b"II") else b"MM\0*"
         return _tags(BytesIO(magic + start[4:] + file.read(8 * HEADER_BYTES)))
-    return _tags(file)
+    tags = _tags(file)
+    if "ISOSpeedRatings" not in tags and str(tags.get("Make")).startswith("NIKON"):
+        with suppress(Exception):  # Early Nikons keep it in the slow-to-read maker note.
+            tags["ISOSpeedRatings"] = _tags(file, maker_note=True)["ISOSetting"][1:]
+    return tags
 
 
-def _tags(file: BinaryIO) -> Tags:
+def _tags(file: BinaryIO, *, maker_note: bool = False) -> Tags:
     """Return values by tag name, from whichever directory has the tag first."""
-    found = exifread.process_file(file, details=False, extract_thumbnail=False)
+    found = exifread.process_file(file, details=maker_note, extract_thumbnail=False)
     return {key.split(" ", 1)[1]: tag.values for key, tag in reversed(found.items())}
 
 

@@ -4,7 +4,7 @@ import numba
 import numpy as np
 
 from skyprep.arrays import Floats, Image
-from skyprep.capture.raw import Pattern, samples_per_pixel
+from skyprep.capture.frame import Pattern, samples_per_pixel
 
 STANDS_OUT = 1.6
 """How many times brighter than its surroundings a hot pixel is, at least."""
@@ -35,13 +35,14 @@ def _remove(mosaic: Image, pattern: Pattern, step: int, floor: np.float32) -> in
             beside = min(row[_inside(x, -wide, width)], row[_inside(x, wide, width)])
             if row[x] <= factor * beside + floor:
                 continue
-            usual = _median_around(mosaic, pattern, y, x, step, scratch)
-            if row[x] <= factor * usual + floor:
+            # All but the brightest neighbour, which may be hot itself.
+            if row[x] <= factor * _around(mosaic, pattern, y, x, step, 0.9, scratch) + floor:
                 continue
+            usual = _around(mosaic, pattern, y, x, step, 0.5, scratch)
             raised = 0
             for dy, dx in ((-1, 0), (1, 0), (0, -step), (0, step)):
                 v, u = _inside(y, dy, height), _inside(x, dx, width)
-                around = _median_around(mosaic, pattern, v, u, step, scratch)
+                around = _around(mosaic, pattern, v, u, step, 0.5, scratch)
                 spill = min(0.02 * (row[x] - usual), max(around, 0))
                 raised += mosaic[v, u] - around > max(spill, 0.25 * around) + floor
             if raised < 2:
@@ -57,10 +58,10 @@ def _inside(at: int, offset: int, size: int) -> int:
 
 
 @numba.njit(cache=True, nogil=True)
-def _median_around(
-    mosaic: Image, pattern: Pattern, y: int, x: int, step: int, scratch: Floats
+def _around(
+    mosaic: Image, pattern: Pattern, y: int, x: int, step: int, quantile: float, scratch: Floats
 ) -> float:
-    """Return the median of the other samples of this colour within two pixels."""
+    """Return a quantile of the other samples of this colour within two pixels."""
     tall, wide = pattern.shape
     count = 0
     for v in range(max(y - 2, 0), min(y + 3, mosaic.shape[0])):
@@ -73,4 +74,4 @@ def _median_around(
                     at -= 1
                 scratch[at] = mosaic[v, u]
                 count += 1
-    return scratch[(count - 1) // 2] if count else mosaic[y, x]
+    return scratch[int(quantile * (count - 1))] if count else mosaic[y, x]

@@ -70,7 +70,7 @@ def measure_exposures(
 
 def _step(short: Blocks, long: Blocks, cast: Floats) -> tuple[float, float]:
     """Return the logarithm of two frames' ratio, and its standard error."""
-    usable = np.flatnonzero(~(short.clipped | long.clipped) & (short.signal[..., 1] > FAINTEST / 2))
+    usable = np.flatnonzero(short.spotless & long.spotless & (short.signal[..., 1] > FAINTEST / 2))
     usable = usable[:: max(1, len(usable) // 20_000)]
     dim, bright = short.signal.reshape(-1, 3)[usable], long.signal.reshape(-1, 3)[usable] / cast
     seen = (dim > FAINTEST) & (bright > FAINTEST)

@@ -1,63 +1,17 @@
 """Decoding a RAW file into its sensor's counts."""
 
-import logging
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import rawpy
-import tifffile
-from numpy.typing import NDArray
 
 from skyprep.arrays import Floats
+from skyprep.capture.dng import read_dng
+from skyprep.capture.frame import Frame, colour_matrix, damaged, unsupported
 from skyprep.colour import XYZ_FROM_RGB
 from skyprep.errors import SkyError
 
-# tifffile logs every maker's deviation from TIFF.
-logging.getLogger("tifffile").setLevel(logging.CRITICAL)
-
-Counts = NDArray[np.uint16]
-Pattern = NDArray[np.intp]
-
-_MOSAIC, _LINEAR = 32803, 34892
-_WAY_OUT = "Bayer, X-Trans and demosaiced RGB files with integer samples can be merged."
-
-
-@dataclass(frozen=True, eq=False)
-class Frame:
-    """The picture area of a sensor, never turned or white-balanced.
-
-    A demosaiced file is held as a mosaic three times as wide, whose pattern is one row of RGB.
-    """
-
-    counts: Counts
-    pattern: Pattern
-    """The repeating tile of colours: 0, 1 and 2 for red, green and blue."""
-    black: Floats
-    """The repeating tile of black levels."""
-    white: float
-    """The declared white level, which sets the scale. The sensor may clip below it."""
-    camera_from_rgb: Floats
-    """From Rec.709, so that D65 white gives 1 in the most sensitive channel."""
-
-    @property
-    def span(self) -> float:
-        """The counts from black to white."""
-        return self.white - float(self.black.mean())
-
-
-def samples_per_pixel(pattern: Pattern) -> int:
-    return 3 if len(pattern) == 1 else 1
-
-
-def tiled(tile: NDArray[Any], rows: int, columns: int) -> NDArray[Any]:
-    """Repeat a tile over this many rows and columns."""
-    return tile[np.ix_(np.arange(rows) % tile.shape[0], np.arange(columns) % tile.shape[1])]
-
-
-def damaged(path: Path) -> SkyError:
-    return SkyError(f"{path}: damaged, cut short or not a known RAW format. Copy the file again.")
+SMALLEST_SIDE = 22
 
 
 def check_header(path: Path) -> None:
@@ -71,16 +25,23 @@ def check_header(path: Path) -> None:
 
 def read_raw(path: Path) -> Frame:
     """Decode a RAW file, and crop it to the picture that the camera itself would show."""
-    tags = _tiff_tags(path)
     if path.suffix.lower() == ".x3f":
-        raise SkyError(f"{path}: Foveon sensors are not supported. {_WAY_OUT}")
+        raise unsupported(path, "Foveon sensors")
+    frame = (read_dng(path) if path.suffix.lower() == ".dng" else None) or read_with_libraw(path)
+    sound = frame.span > 0 and abs(np.linalg.det(frame.camera_from_rgb)) > 1e-6
+    if not sound or min(frame.counts.shape) < SMALLEST_SIDE or _ends_in_zeros(frame):
+        raise damaged(path)
+    return frame
+
+
+def read_with_libraw(path: Path) -> Frame:
     try:
         raw = rawpy.imread(str(path))
         stored = raw.raw_image  # The array keeps the decoder's memory alive.
     except rawpy.LibRawError as error:
         raise damaged(path) from error
     _check_sensor(path, raw)
-    top, left, height, width = _picture_area(raw, tags)
+    top, left, height, width = _picture_area(raw)
     picture = stored[top : top + height, left : left + width]
     if picture.ndim == 3:
         picture, pattern = picture[..., :3].reshape(height, -1), np.array([[0, 1, 2]])
@@ -91,42 +52,8 @@ def read_raw(path: Path) -> Frame:
             colours = colours[:2, :2]
         pattern = np.where(colours == 3, 1, colours)
         black = np.array(raw.black_level_per_channel, float)[colours]
-        if "BlackLevel" in tags:
-            black = _dng_black(tags, top, left)
-    frame = Frame(
-        np.ascontiguousarray(picture), pattern, black, float(raw.white_level), _matrix(path, raw)
-    )
-    if frame.span <= 0 or _ends_in_zeros(frame):
-        raise damaged(path)
-    return frame
-
-
-def _tiff_tags(path: Path) -> dict[str, Any]:
-    """Check that a TIFF-based file is whole. Return a DNG's tags, some of which rawpy hides."""
-    try:
-        with tifffile.TiffFile(path) as tiff:
-            first = tiff.pages.first
-            pages = [page.aspage() for page in (first, *(first.pages or ()))]
-            page = next(p for p in pages if p.photometric in (_MOSAIC, _LINEAR))
-            end = np.add(page.dataoffsets, page.databytecounts).max()
-            tags = {tag.name: _numbers(tag) for tag in page.tags} if tiff.is_dng else {}
-    except (ValueError, StopIteration, LookupError, TypeError):
-        return {}  # Another layout, for LibRaw to judge.
-    if tags and end > path.stat().st_size:
-        raise damaged(path)
-    if page.sampleformat == tifffile.SAMPLEFORMAT.IEEEFP:
-        raise SkyError(f"{path}: floating-point DNGs are not supported. {_WAY_OUT}")
-    return tags
-
-
-def _numbers(tag: tifffile.TiffTag) -> Any:
-    if tag.name not in ("BlackLevel", "BlackLevelRepeatDim", "ActiveArea", *_CROP):
-        return None
-    values = np.array(tag.value, float, ndmin=1)
-    return values[::2] / values[1::2] if tag.dtype == tifffile.DATATYPE.RATIONAL else values
-
-
-_CROP = ("DefaultCropOrigin", "DefaultCropSize")
+    counts = np.ascontiguousarray(picture)
+    return Frame(counts, pattern, black, float(raw.white_level), _matrix(path, raw))
 
 
 def _check_sensor(path: Path, raw: rawpy.RawPy) -> None:
@@ -141,29 +68,17 @@ def _check_sensor(path: Path, raw: rawpy.RawPy) -> None:
         kind = f"{len(raw.raw_pattern)}-row mosaic"
     else:
         return
-    raise SkyError(f"{path}: {kind} sensors are not supported. {_WAY_OUT}")
+    raise unsupported(path, f"{kind} sensors")
 
 
-def _picture_area(raw: rawpy.RawPy, tags: dict[str, Any]) -> tuple[int, int, int, int]:
+def _picture_area(raw: rawpy.RawPy) -> tuple[int, int, int, int]:
     """Return the top, left, height and width of the picture among the stored pixels."""
     s = raw.sizes
     area = s.top_margin, s.left_margin, s.height, s.width
     crop = s.crop_top_margin, s.crop_left_margin, s.crop_height, s.crop_width
-    if tags:  # LibRaw moves odd margins, and ignores some crops.
-        top, left, bottom, right = tags.get("ActiveArea", (0, 0, s.raw_height, s.raw_width))
-        x, y = tags.get("DefaultCropOrigin", (0, 0))
-        width, height = tags.get("DefaultCropSize", (right - left, bottom - top))
-        crop = int(top + y), int(left + x), int(height), int(width)
     top, left, height, width = crop
     fits = height > 0 and width > 0 and top + height <= s.raw_height and left + width <= s.raw_width
     return crop if fits else area
-
-
-def _dng_black(tags: dict[str, Any], top: int, left: int) -> Floats:
-    rows, columns = map(int, tags.get("BlackLevelRepeatDim", (1, 1)))
-    active_top, active_left = map(int, tags.get("ActiveArea", (0, 0))[:2])
-    tile = np.resize(tags["BlackLevel"], (rows, columns))
-    return np.roll(tile, (active_top - top, active_left - left), axis=(0, 1))
 
 
 def _matrix(path: Path, raw: rawpy.RawPy) -> Floats:
@@ -176,7 +91,7 @@ def _matrix(path: Path, raw: rawpy.RawPy) -> Floats:
         matrix = from_xyz @ XYZ_FROM_RGB
     else:
         raise SkyError(f"{path}: this camera's colours are unknown. Convert its files to DNG.")
-    return matrix / matrix.sum(axis=1).max()
+    return colour_matrix(matrix)
 
 
 def _ends_in_zeros(frame: Frame) -> bool:

@@ -51,7 +51,10 @@ def frame_weights(blocks: Sequence[Blocks], gains: Floats, isos: Floats) -> Imag
         gain = gains[k, :, None, None]
         variance = floor[k, :, None, None] + slope[k, :, None, None] * light
         allowed = sigmas * np.sqrt(variance + guide_variance) + guide_error
-        change = np.abs(np.moveaxis(frame.signal, -1, 0) / gain - radiance)
+        # A channel that clips where it should is no sign of movement, and the others still count.
+        limit = frame.limit[:, None, None] / gain
+        seen = np.minimum(np.moveaxis(frame.signal, -1, 0) / gain, limit)
+        change = np.abs(seen - np.minimum(radiance, limit))
         change /= allowed + BLACK_LEVEL_ERROR / gain
         trust = np.clip(2 - change.max(axis=0), 0, 1)
         trust = cv2.blur(cv2.erode(trust, np.ones((3, 3), np.uint8)), (3, 3))
