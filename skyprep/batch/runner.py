@@ -78,7 +78,7 @@ def _run(job: Job) -> Result:
 def _explain(job: Job, error: Exception) -> str:
     """Return a failure as one line, or raise where every later job would fail too."""
     if isinstance(error, CancelledError):
-        raise SkyError("the Dask scheduler went away. Run again to finish the rest.") from error
+        raise error
     if isinstance(error, SkyError):
         line = str(error)
     elif isinstance(error, OSError) and error.strerror:

@@ -4,10 +4,11 @@ Decoding, resampling and compression all release the GIL, so threads use every c
 cache of resampling weights, and start at once. Nothing is ever forked.
 """
 
+import logging
 import math
 import sys
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -43,6 +44,9 @@ def local_workers() -> Iterator[Workers]:
 @contextmanager
 def cluster_workers(scheduler: str) -> Iterator[Workers]:
     from distributed import Client  # slow to import
+    from distributed.client import ClosedClientError
+    from distributed.comm import CommClosedError
+    from distributed.utils import silence_logging_cmgr
 
     try:
         client = Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
@@ -50,8 +54,15 @@ def cluster_workers(scheduler: str) -> Iterator[Workers]:
         raise SkyError(
             f"{scheduler}: no Dask scheduler answers there. Check --scheduler, or leave it out."
         ) from error
-    with client:
+    try:
         if not client.nthreads():
             print(f"{scheduler}: waiting for a worker to join.", file=sys.stderr)
         submit = partial(client.submit, pure=False)
         yield Workers(submit, lambda: max(1, sum(client.nthreads().values())), math.inf)
+    except (CancelledError, ClosedClientError, CommClosedError) as error:
+        raise SkyError(
+            f"{scheduler}: the Dask scheduler went away. Run again to finish the rest."
+        ) from error
+    finally:
+        with silence_logging_cmgr(logging.CRITICAL):  # closing a lost connection logs a traceback
+            client.close()

@@ -53,6 +53,7 @@ def build_pyramid(
             for name, path in skies.items()
             if fingerprint([path]) not in (entry.fingerprint for entry in held.get(name, ()))
         }
+        stored_before = len(writer.entries)
         obstacles, failures = sequence_obstacles(skies, new, scheduler)
         report = run_batch(
             _jobs(new, held, obstacles, writer),
@@ -63,6 +64,9 @@ def build_pyramid(
         )
         report.failures += failures
         report.skipped += [name for name in skies if name not in new]
+        for entry in writer.entries[stored_before:]:
+            if entry.replaces is not None:
+                report.notes["its file changed, so it replaces the stored sky."].append(entry.name)
         _relabel(writer, rows, report)
     return report
 

@@ -3,11 +3,13 @@
 from dataclasses import dataclass
 from typing import Any
 
+import cv2
 import numpy as np
+from numpy.typing import NDArray
 
-from skyprep.arrays import Image
+from skyprep.arrays import Image, Mask
 from skyprep.geometry.projections import Projection, projection_named
-from skyprep.geometry.resample import resample, share_covered
+from skyprep.geometry.resample import resample
 from skyprep.pyramid.catalogue import Entry
 from skyprep.pyramid.groups import group_of
 from skyprep.pyramid.layout import MASKS, SKY, Level, widths_up_to
@@ -31,32 +33,47 @@ def encode_sky(analysis: Analysis, name: str, **origin: Any) -> EncodedSky:
     sunless = analysis.sunless
     widths = widths_up_to(sunless.grid.width)
     grids = [projection_named(sunless.grid.name, width) for width in reversed(widths)]
-    pixels = resample(sunless.pixels, sunless.grid, grids[0])
-    valid = share_covered(sunless.valid, sunless.grid, grids[0])[..., None]
-    cloud = resample(analysis.cloud[..., None], analysis.cloud_grid, grids[0])
-    exponent = max(int(np.frexp(pixels.max())[1]) - _PEAK_EXPONENT, _LOWEST_EXPONENT)
-
     chunks: dict[Level, list[bytes]] = {}
-    for larger, grid in zip([None, *grids], grids, strict=False):
-        if larger:
-            pixels, valid, cloud = (resample(part, larger, grid) for part in (pixels, valid, cloud))
-        chunks |= _encode_level(grid, pixels, valid, cloud, exponent)
+    pixels, larger, exponent = sunless.pixels, sunless.grid, None
+    valid: Image | Mask = larger.covered() if sunless.valid is None else sunless.valid
+    for grid in grids:
+        if grid != larger:
+            pixels = resample(pixels, larger, grid)
+            valid, larger = resample(valid[..., None], larger, grid)[..., 0], grid
+        if exponent is None:
+            exponent = max(int(np.frexp(pixels.max())[1]) - _PEAK_EXPONENT, _LOWEST_EXPONENT)
+        chunks |= _encode_level(grid, pixels, valid, _cloud(analysis, grid), exponent)
     entry = _entry(analysis, name, native_width=widths[-1], exponent=exponent, **origin)
     return EncodedSky(entry, grids[0], chunks)
 
 
+def _cloud(analysis: Analysis, grid: Projection) -> NDArray[Any]:
+    """Return the probability of cloud on a level's grid, as bytes."""
+    if grid.width <= analysis.cloud_grid.width:
+        return _as_bytes(resample(analysis.cloud[..., None], analysis.cloud_grid, grid)[..., 0])
+    # A probability has no energy to keep, and at 16K this takes a tenth of the memory.
+    return cv2.resize(_as_bytes(analysis.cloud), grid.shape[::-1], interpolation=cv2.INTER_LINEAR)
+
+
+def _as_bytes(shares: Image | Mask) -> NDArray[np.uint8]:
+    return (np.minimum(shares, np.float32(1)) * 255 + 0.5).astype(np.uint8)
+
+
 def _encode_level(
-    grid: Projection, pixels: Image, valid: Image, cloud: Image, exponent: int
+    grid: Projection, pixels: Image, valid: Image | Mask, cloud: NDArray[Any], exponent: int
 ) -> dict[Level, list[bytes]]:
     sky, masks = Level(SKY, grid.shape), Level(MASKS, grid.shape)
     chunks: dict[Level, list[bytes]] = {sky: [], masks: []}
     step = sky.chunk_shape[0]
     for top in range(0, grid.shape[0], step):
         rows = slice(top, top + step)
+        inside = grid.covered(rows)[..., None]
         # abs() clears the sign of -0.0, which the reader's quick cast does not expect.
-        chunks[sky] += encode_band(sky, np.abs(pixels[rows]) * np.float32(2.0**-exponent))
-        shares = np.concatenate([valid[rows], cloud[rows]], axis=2)
-        chunks[masks] += encode_band(masks, np.minimum(shares, 1) * 255 + 0.5)
+        scaled = np.abs(pixels[rows] * inside) * np.float32(2.0**-exponent)
+        chunks[sky] += encode_band(sky, scaled)
+        chunks[masks] += encode_band(
+            masks, np.dstack([_as_bytes(valid[rows]), cloud[rows]]) * inside
+        )
     return chunks
 
 

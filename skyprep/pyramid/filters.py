@@ -32,7 +32,8 @@ _MAX_DEPTH = 50
 
 def parse_filter(text: str, catalogue: Sequence[Entry]) -> Test:
     """Return the test that a filter stands for. An empty filter passes everything."""
-    extra = {name: type(value) for entry in catalogue for name, value in entry.extra.items()}
+    kinds = {(name, type(value)) for entry in catalogue for name, value in entry.extra.items()}
+    extra = {name: float if (name, float) in kinds else str for name in sorted(dict(kinds))}
     parser = _Parser(text, extra | COLUMNS)
     if not parser.peek():
         return lambda entry: True

@@ -15,13 +15,13 @@ from numcodecs import VLenUTF8
 from skyprep.errors import SkyError
 from skyprep.geometry.projections import Projection
 from skyprep.pyramid.catalogue import Entry
+from skyprep.pyramid.codec import BLOSC_LEVEL, PLANES
 
 FORMAT_VERSION = 1
 SMALLEST_WIDTH = 4
 CATALOGUE = "catalogue"
 ROWS_PER_CATALOGUE_CHUNK = 64
 CHUNK_WIDTH = 128
-COMPRESSION_LEVEL = 5
 SKY, MASKS = "sky", "masks"
 _PIXEL = {SKY: (np.dtype("<f2"), 3), MASKS: (np.dtype("u1"), 2)}
 # Below this width, a file for each sky would be mostly the file system's overhead.
@@ -61,9 +61,9 @@ class Level:
     def document(self, count: int) -> dict[str, Any]:
         blosc = {
             "cname": "zstd",
-            "clevel": COMPRESSION_LEVEL,
+            "clevel": BLOSC_LEVEL,
             "shuffle": "shuffle",
-            "typesize": self.dtype.itemsize,
+            "typesize": PLANES,
             "blocksize": 0,
         }
         sharding = {

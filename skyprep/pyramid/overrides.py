@@ -25,7 +25,9 @@ _RANGES = {
 _SUN_DIRECTION = ("sun_azimuth", "sun_elevation")
 _SETTABLE = ("weather", "group", *_RANGES)
 _BLANK = ("", "-", "na", "n/a", "#n/a", "nan", "null", "none")
-_NUMBER = re.compile(r"([-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d+)?)\s*([%°]?)")
+_NUMBER = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*([%°]?)")
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}([,'\s]\d{3})+(\.\d*)?")
+_DECIMAL_COMMA = re.compile(r"[-−+]?(0,\d+|[\d.\s]*,(\d{1,2}|\d{4,}))\s*[%°]?")
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,7 @@ def read_overrides(path: Path) -> dict[str, Row]:
         raise SkyError(f'{path}: it is not UTF-8 text. Save it as "CSV UTF-8".') from error
     columns, lines = _table(path, text)
     name_column = next(name for name in _NAME_COLUMNS if name in columns)
+    comma = any(_DECIMAL_COMMA.fullmatch(cell.strip()) for _, cells in lines for cell in cells)
     rows: dict[str, Row] = {}
     for number, cells in lines:
         if [_column_name(cell) for cell in cells] == columns:
@@ -64,7 +67,7 @@ def read_overrides(path: Path) -> dict[str, Row]:
             file = given.pop(name_column, "")
             if not file or file.startswith("#"):
                 continue
-            row = _row(file, given)
+            row = _row(file, given, decimal_comma=comma)
             if rows.setdefault(_key(file), row) != row:
                 raise ValueError(f"{file} was given other labels above. Keep one row")
         except ValueError as error:
@@ -119,27 +122,34 @@ def _key(file: str) -> str:
     return sky_name(path) if path.suffix in SUFFIXES else path.as_posix()
 
 
-def _row(file: str, cells: dict[str, str]) -> Row:
+def _row(file: str, cells: dict[str, str], *, decimal_comma: bool) -> Row:
     given = {name: cell for name, cell in cells.items() if cell.casefold() not in _BLANK}
-    labels = {name: _label(name, given[name]) for name in _SETTABLE if name in given}
-    own = {name: cell for name, cell in given.items() if name not in COLUMNS}
-    extra = {name: cell if (n := _number(cell)) is None else n for name, cell in own.items()}
-    return Row(file, labels, extra)
+    values = {name: _value(name, cell, decimal_comma) for name, cell in given.items()}
+    labels = {name: _label(name, given[name], values[name]) for name in _SETTABLE if name in given}
+    return Row(file, labels, {name: values[name] for name in values if name not in COLUMNS})
 
 
-def _label(column: str, cell: str) -> str | float:
+def _label(column: str, cell: str, value: str | float) -> str | float:
     if column == "group":
         return cell
     if column == "weather":
         if weather := weather_named(cell):
             return weather
         raise ValueError(f"the weather {cell!r} is unknown. Use one of {', '.join(WEATHERS)}")
-    (low, high), number = _RANGES[column], _number(cell)
-    if number is None or not low <= number <= high:
+    low, high = _RANGES[column]
+    if isinstance(value, str) or not low <= value <= high:
         raise ValueError(f"{column} is {cell!r}. Give a number from {low} to {high}")
-    return number
+    return value
 
 
-def _number(cell: str) -> float | None:
-    found = _NUMBER.fullmatch(cell.replace("−", "-"))
-    return float(found[1].replace(",", ".")) / (100 if found[2] == "%" else 1) if found else None
+def _value(column: str, cell: str, decimal_comma: bool) -> str | float:
+    """Return a cell's number, or its text if it has none. 50% is 0.5, unless the column is in %."""
+    text = cell.replace("−", "-")
+    if decimal_comma:
+        text = text.translate(str.maketrans(",.", ".,"))
+    if _THOUSANDS.fullmatch(text):
+        text = re.sub(r"[,'\s]", "", text)
+    found = _NUMBER.fullmatch(text.replace(",", "."))
+    if not found:
+        return cell
+    return float(found[1]) / (100 if found[2] == "%" and "percent" not in column else 1)

@@ -5,25 +5,20 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numcodecs import blosc
 from numpy.typing import DTypeLike, NDArray
 
-from skyprep.pyramid.layout import COMPRESSION_LEVEL, Level, damaged_store
+from skyprep.pyramid.codec import decode, encode
+from skyprep.pyramid.layout import Level, damaged_store
 
 _INDEX_ENTRY = struct.Struct("<2Q")
 _ABSENT = 2**64 - 1
-# Chunks are too small to gain from blosc's threads, and its shared state needs a global lock.
-blosc.use_threads = False
 
 
 def encode_band(level: Level, band: NDArray[Any]) -> list[bytes]:
     """Return the chunks of one chunk's height of rows, from left to right."""
     step = level.chunk_shape[1]
     tiles = (band[:, left : left + step] for left in range(0, level.shape[1], step))
-    return [
-        blosc.compress(np.ascontiguousarray(tile, level.dtype), b"zstd", COMPRESSION_LEVEL)
-        for tile in tiles
-    ]
+    return [encode(np.ascontiguousarray(tile, level.dtype)) for tile in tiles]
 
 
 def join(level: Level, chunks: Sequence[bytes]) -> list[bytes]:
@@ -61,19 +56,11 @@ def read_window(
                 index = _INDEX_ENTRY.iter_unpack(file.read(len(across) * _INDEX_ENTRY.size))
                 for (offset, length), (_, into, taken) in zip(index, across, strict=True):
                     file.seek(offset)
-                    _decode(file.read(min(length, 2 * chunk.nbytes + 64)), chunk)
+                    decode(file.read(min(length, 2 * chunk.nbytes + 64)), chunk)
                     window[into_rows, into] = chunk[from_rows, taken]
     except (FileNotFoundError, OverflowError, RuntimeError, ValueError, struct.error) as error:
         raise damaged_store(path) from error
     return window
-
-
-def _decode(data: bytes, chunk: NDArray[Any]) -> None:
-    # Blosc trusts the sizes in its header, and would read past the end of a cut chunk.
-    size, _, compressed_size = struct.unpack_from("<3I", data, 4)
-    if (size, compressed_size) != (chunk.nbytes, len(data)):
-        raise ValueError("the chunk's header does not fit it")
-    blosc.decompress(data, chunk)
 
 
 def _pieces(span: range, step: int) -> list[tuple[int, slice, slice]]:

@@ -120,7 +120,7 @@ def open_writer(path: Path, projection: str) -> Iterator[Writer]:
         print(f"{path}: waiting for another build to finish.", file=sys.stderr)
         lock.acquire()
     try:
-        if not (path / "zarr.json").exists():
+        if not (path / "zarr.json").exists() or not layout.read_store(path)[1]:
             _write_document(path / CATALOGUE, layout.catalogue_document(0))
             _write_document(path, layout.root_document(projection))
         for kind in (SKY, MASKS):

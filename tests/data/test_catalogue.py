@@ -87,6 +87,13 @@ def test_labels_from_any_spreadsheet_read_alike(tmp_path, text):
     ]
 
 
+@pytest.mark.parametrize("cells", ["0.5;1,250", "0,5;1.250", "0,5;1 250", "50%;1250%"])
+def test_thousands_are_not_taken_for_decimals(tmp_path, cells):
+    (tmp_path / "a.csv").write_text(f"file;cloud_cover;percent\na;{cells}")
+    [row] = read_overrides(tmp_path / "a.csv").values()
+    assert (row.labels, row.extra) == ({"cloud_cover": 0.5}, {"percent": 1250})
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [

@@ -1,0 +1,45 @@
+"""Chunks as Blosc frames: byte-shuffled, then zstd. Any Blosc library decodes them.
+
+Blosc's own encoder passes both byte planes through zstd as one. The low bytes of a noisy sky then
+save 4% and take 40% of the decoding time, so here each plane is compressed only where that pays.
+"""
+
+import struct
+from typing import Any
+
+import numpy as np
+from numcodecs import blosc, zstd
+from numpy.typing import NDArray
+
+PLANES = 2
+BLOSC_LEVEL, _ZSTD_LEVEL = 5, 9  # Blosc's level 5 is zstd's 9
+_WORTHWHILE = 0.6
+_SMALLEST_SPLIT_PLANE = 128
+# Format versions, flags, item size, bytes before, block size, bytes after, first block's offset.
+_HEADER = struct.Struct("<4B4I")
+_SHUFFLED_ZSTD = 0x81
+# Chunks are too small to gain from Blosc's threads, and their shared state needs a global lock.
+blosc.use_threads = False
+
+
+def encode(chunk: NDArray[Any]) -> bytes:
+    """Compress a contiguous chunk whose items, or pairs of items, are two bytes long."""
+    planes = chunk.view(np.uint8).reshape(-1, PLANES).T
+    if planes.shape[1] < _SMALLEST_SPLIT_PLANE:
+        return blosc.compress(chunk.view("<u2"), b"zstd", BLOSC_LEVEL)
+    body = b""
+    for plane in map(np.ndarray.tobytes, planes):
+        packed = zstd.compress(plane, _ZSTD_LEVEL)
+        stream = packed if len(packed) < _WORTHWHILE * len(plane) else plane
+        body += struct.pack("<I", len(stream)) + stream
+    sizes = chunk.nbytes, chunk.nbytes, _HEADER.size + len(body)
+    return _HEADER.pack(2, 1, _SHUFFLED_ZSTD, PLANES, *sizes, _HEADER.size) + body
+
+
+def decode(frame: bytes, chunk: NDArray[Any]) -> None:
+    """Decompress into `chunk`."""
+    # Blosc trusts the sizes in its header, and would read past the end of a cut frame.
+    *_, size, _, frame_size, _ = _HEADER.unpack_from(frame)
+    if (size, frame_size) != (chunk.nbytes, len(frame)):
+        raise ValueError("the frame's header does not fit it")
+    blosc.decompress(frame, chunk)
