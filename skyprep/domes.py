@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+from pydantic import JsonValue
+
 from skyprep.batch.jobs import Job, Result, fingerprint
 from skyprep.batch.report import Report
 from skyprep.batch.runner import run_batch
@@ -119,7 +121,7 @@ def _reproject_file(
         dome = _to_dome(sky, settings)
     except SkyError as error:
         raise SkyError(f"{path}: {error}") from error
-    step = {"source": path.name, "rotate": settings.rotate}
+    step: JsonValue = {"source": path.name, "rotate": settings.rotate}
     provenance = dome.metadata.provenance | {"reproject": step}
     metadata = replace(dome.metadata, fingerprint=mark, provenance=provenance)
     write_exr(output, replace(dome, metadata=metadata))

@@ -46,7 +46,6 @@ def cluster_workers(scheduler: str) -> Iterator[Workers]:
     from distributed import Client  # slow to import
     from distributed.client import ClosedClientError
     from distributed.comm import CommClosedError
-    from distributed.utils import silence_logging_cmgr
 
     try:
         client = Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
@@ -60,9 +59,9 @@ def cluster_workers(scheduler: str) -> Iterator[Workers]:
         submit = partial(client.submit, pure=False)
         yield Workers(submit, lambda: max(1, sum(client.nthreads().values())), math.inf)
     except (CancelledError, ClosedClientError, CommClosedError) as error:
+        logging.getLogger("distributed.client").setLevel(logging.CRITICAL)  # or it logs a traceback
         raise SkyError(
             f"{scheduler}: the Dask scheduler went away. Run again to finish the rest."
         ) from error
     finally:
-        with silence_logging_cmgr(logging.CRITICAL):  # closing a lost connection logs a traceback
-            client.close()
+        client.close()

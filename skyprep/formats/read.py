@@ -60,7 +60,7 @@ def read_sky(
 
     repairs = repair(pixels[:rows], was_half=was_half)
     if repairs.count:
-        provenance = metadata.provenance | {"read": {"repaired_pixels": repairs.count}}
+        provenance = dict(metadata.provenance, read={"repaired_pixels": repairs.count})
         clipped = metadata.sun_clipped or repairs.overflowed
         metadata = replace(metadata, provenance=provenance, sun_clipped=clipped)
     if repairs.lost is not None:

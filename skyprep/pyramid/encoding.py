@@ -35,7 +35,7 @@ def encode_sky(analysis: Analysis, name: str, **origin: Any) -> EncodedSky:
     grids = [projection_named(sunless.grid.name, width) for width in reversed(widths)]
     chunks: dict[Level, list[bytes]] = {}
     pixels, larger, exponent = sunless.pixels, sunless.grid, None
-    valid: Image | Mask = larger.covered() if sunless.valid is None else sunless.valid
+    valid: NDArray[Any] = larger.covered() if sunless.valid is None else sunless.valid
     for grid in grids:
         if grid != larger:
             pixels = resample(pixels, larger, grid)

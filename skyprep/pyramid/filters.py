@@ -27,6 +27,7 @@ _COMPARISONS = {
 }
 _TOKEN = re.compile(r""""[^"]*"|'[^']*'|[<>=!]=|[^\s<>=!()\[\],'"]+|\S""")
 _CLOSING = {"(": ")", "[": "]"}
+_KINDS: dict[type, str] = {float: "a number", bool: "true or false"}
 _MAX_DEPTH = 50
 
 
@@ -150,9 +151,7 @@ class _Parser:
                 return bool(("false", "true").index(text.lower()))
             return self.columns[column](text)
         except ValueError:
-            kind = {float: "a number", bool: "true or false"}.get(
-                self.columns[column], "YYYY-MM-DD"
-            )
+            kind = _KINDS.get(self.columns[column], "YYYY-MM-DD")
             raise self.error(f"{column} takes {kind}, not {text!r}") from None
 
 

@@ -23,7 +23,10 @@ CATALOGUE = "catalogue"
 ROWS_PER_CATALOGUE_CHUNK = 64
 CHUNK_WIDTH = 128
 SKY, MASKS = "sky", "masks"
-_PIXEL = {SKY: (np.dtype("<f2"), 3), MASKS: (np.dtype("u1"), 2)}
+_PIXEL: dict[str, tuple[np.dtype[Any], int]] = {
+    SKY: (np.dtype("<f2"), 3),
+    MASKS: (np.dtype("u1"), 2),
+}
 # Below this width, a file for each sky would be mostly the file system's overhead.
 _OWN_SHARD_FROM = 64
 _SKIES_PER_SHARED_SHARD = 64
