@@ -10,6 +10,7 @@ from torch import nn
 from skymodel.networks.base import SeededRandomness
 from skymodel.networks.conditions import Conditions, dome_mask
 from skymodel.training.checkpoint import WEIGHTS, Progress, load_weights, save_weights
+from skymodel.training.domes import DomeProduct
 from skymodel.training.hardware import choose_device
 from skymodel.training.manifest import MANIFEST, Manifest
 from skymodel.training.registry import recipe_for
@@ -31,7 +32,7 @@ class Model:
         self.settings = manifest.settings
         assert self.settings.encoding, "a saved run always has its encoding"
         self.encoding = self.settings.encoding
-        self.projection = projection_named(self.settings.projection, self.settings.resolution)
+        self.projection = projection_named(self.settings.projection, self.settings.drawn_width)
         """The dome that `sample` draws. Every model has one width; `reproject` gives others."""
         self.training_skies = manifest.skies
         """The name, sun direction and cloud cover of each."""
@@ -58,6 +59,8 @@ class Model:
         self._check(seed, sun, cloud_cover, truncation, blend_seed, blend)
         usual_sun, usual_cover = self.conditions_for(seed, blend_seed, blend)
         sun, cover = sun or usual_sun, usual_cover if cloud_cover is None else cloud_cover
+        if recipe_for(self.settings.model).clear_skies_only:
+            cover = self._nearest_known_cover(cover)
         target = choose_device(device)
         conditions = Conditions(
             torch.from_numpy(sun.vector).float()[None],
@@ -103,6 +106,15 @@ class Model:
         save_weights(folder, self.network, self.progress)
         self.manifest.write(folder)
 
+    def _nearest_known_cover(self, cover: float) -> float:
+        """A clear-sky model paints no clouds, so they must not dim its sun either."""
+        cloudiest = max(sky.cloud_cover for sky in self.training_skies)
+        if cover > max(cloudiest, 0.5):
+            raise SkyError(
+                f"{self.settings.model} draws clear skies, not a cover of {cover:g}. Use a GAN's run."
+            )
+        return min(cover, cloudiest)
+
     def _check(
         self,
         seed: int,
@@ -112,6 +124,10 @@ class Model:
         blend_seed: int | None,
         blend: float,
     ) -> None:
+        if not isinstance(self.network, DomeProduct):
+            raise SkyError(
+                f"a {self.settings.model} model draws no whole sky by itself. Name another run."
+            )
         if not self.settings.conditioned and (sun or cloud_cover is not None):
             raise SkyError(
                 f"this {self.settings.model} model takes no sun or cloud cover. "

@@ -4,7 +4,9 @@ import math
 from collections.abc import Sequence
 from itertools import pairwise
 
+import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from skymodel.networks.base import split_level
 from skymodel.networks.layers import Conv, Dense, downsample, minibatch_deviation
@@ -26,13 +28,22 @@ class DownBlock(nn.Module):
 
 
 class Discriminator(nn.Module):
-    """Scores whole images at any level of growth (thesis 4.2.1.5). `widths` start at 4 px."""
+    """Scores whole images at any level of growth (thesis 4.2.1.5). `widths` start at 4 px.
 
-    def __init__(self, inputs: int, widths: Sequence[int], *, residual: bool) -> None:
+    With `judge_patches` it also scores each place at 8 and 16 px, and returns three maps that
+    weigh equally. Hundreds of verdicts per image teach texture much sooner than one.
+    """
+
+    def __init__(
+        self, inputs: int, widths: Sequence[int], *, residual: bool, judge_patches: bool = False
+    ) -> None:
         super().__init__()
         self.from_rgb = nn.ModuleList(Conv(inputs, width, 1) for width in widths)
         self.blocks = nn.ModuleList(
             DownBlock(width, below, residual=residual) for below, width in pairwise(widths)
+        )
+        self.patch_scores = nn.ModuleList(
+            Conv(width, 1, 1, activate=False) for width in widths[1:-1][:2] if judge_patches
         )
         self.last = Conv(widths[0] + 1, widths[0])
         self.score = nn.Sequential(
@@ -42,11 +53,18 @@ class Discriminator(nn.Module):
     def forward(self, images: Tensor, level: float) -> Tensor:
         top, fade = split_level(level)
         x = self.from_rgb[top](images)
+        maps = []
         for index in reversed(range(top)):
             x = self.blocks[index](x)
             if fade and index == top - 1:
                 x = x.lerp(self.from_rgb[index](downsample(images)), fade)
-        return self.score(self.last(minibatch_deviation(x)).flatten(1))[:, 0]
+            if 0 < index <= len(self.patch_scores):
+                maps.append(self.patch_scores[index - 1](x).float())
+        whole = self.score(self.last(minibatch_deviation(x)).flatten(1))
+        if not maps:
+            return whole[:, 0]
+        maps.append(whole[:, :, None, None])
+        return torch.cat([functional.interpolate(each, maps[0].shape[2:]) for each in maps], 1)
 
 
 class PatchDiscriminator(nn.Module):

@@ -46,6 +46,10 @@ class StyleGenerator(GrowingGenerator):
             StyledConv(below, width, latent, injected, up=True) for below, width in pairwise(widths)
         )
         self.refine = nn.ModuleList(StyledConv(width, width, latent, injected) for width in widths)
+        # Noise that is there from the start, up to 32 px, is the raw material of the first clouds.
+        for level in range(len(widths) if skips else 0):
+            weight = self.get_parameter(f"refine.{level}.inject.weight")
+            nn.init.normal_(weight[:, :noise_channels], std=1 if level <= 3 else 0.1)
         # A quiet start leaves the backdrop visible, instead of burying it under random colours.
         spread = 0.1 if conditioned else 1
         # A sky's finer octaves are fainter, and at full gain they would start out as grain.
@@ -58,6 +62,12 @@ class StyleGenerator(GrowingGenerator):
     def forward(
         self, conditions: Conditions, randomness: Randomness, level: float, truncation: float = 1
     ) -> Tensor:
+        return self.with_features(conditions, randomness, level, truncation)[0]
+
+    def with_features(
+        self, conditions: Conditions, randomness: Randomness, level: float, truncation: float = 1
+    ) -> tuple[Tensor, Tensor]:
+        """Return the image and the last feature maps."""
         count, (top, fade) = len(conditions), split_level(level)
         style = self.style(randomness.normal(count, self.latent), conditions)
         if truncation != 1:
@@ -75,7 +85,7 @@ class StyleGenerator(GrowingGenerator):
             if self.skips or index >= top - (fade > 0):
                 rgb = self._add_level(rgb, self.to_rgb[index](x, style), fade * (index == top))
         assert rgb is not None
-        return rgb
+        return rgb, x
 
     def style(self, latents: Tensor, conditions: Conditions) -> Tensor:
         """Map latents z (… × N × latent) to styles w."""

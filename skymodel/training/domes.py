@@ -9,6 +9,7 @@ from skymodel.networks.conditions import Conditions, dome_mask
 from skymodel.networks.sunlight import Sunlight
 from skymodel.training.data import Batch
 from skymodel.training.objective import Losses, Objective, Setup, Step
+from skyprep.geometry.projections import projection_named
 from skyprep.preview import Picture, tonemap
 
 _SHEET_SKIES = 24
@@ -62,10 +63,11 @@ class DomeObjective(Objective):
     @torch.no_grad()
     def preview(self) -> list[Picture]:
         skies, device = self.setup.skies, self.setup.device
-        pictures = []
+        settings, pictures = self.setup.settings, []
+        mask = dome_mask(projection_named(settings.projection, settings.drawn_width), device)
         for seed, index in enumerate(np.linspace(0, len(skies) - 1, _SHEET_SKIES).round()):
             conditions = skies.conditions([int(index)]).to(device)
             encoded = self.average(conditions, SeededRandomness(device, seed))
-            radiance = self.setup.encoding.decode(encoded) * dome_mask(skies.projection, device)
+            radiance = self.setup.encoding.decode(encoded) * mask
             pictures.append(tonemap(radiance[0].permute(1, 2, 0).cpu().numpy()))
         return pictures

@@ -14,13 +14,22 @@ from skymodel.training.domes import DomeObjective, DomeProduct
 from skymodel.training.objective import Losses, Setup, Step
 from skymodel.training.settings import Channels, Width
 
-AS_IN_THESIS = {"sun_in_image": True, "conditioned": False, "augment": False, "resolution": 512}
+AS_IN_THESIS = {
+    "sun_in_image": True,
+    "conditioned": False,
+    "augment": False,
+    "detail_gain": 1,
+    "judge_patches": False,
+    "resolution": 512,
+}
 
 
 class GanSettings(AdversarialSettings):
     channels: Channels = 256, 256, 256, 256, 256, 128, 64, 32
     latent: int = Field(128, ge=1, le=2048)
     residual: bool = True
+    detail_gain: float = Field(4, ge=1)
+    judge_patches: bool = True
     augment: bool = True
     augment_kimg: float = Field(100, gt=0)
     grow_from: Width | None = None
@@ -39,13 +48,26 @@ class GanSettings(AdversarialSettings):
         return min(self.grow_from.bit_length() - 3 + cycles + max(phase - 1, 0), final)
 
 
+def with_detail_raised(images: Tensor, mask: Tensor, gain: float) -> Tensor:
+    """Amplify whatever is smaller than an eighth of the dome, reading no masked pixel.
+
+    Clouds are faint beside a sky's exposure and gradient, and would be the last thing learned.
+    """
+    factor = max(images.shape[-1] // 8, 1)
+    coarse, seen = (upsample(downsample(x, factor), factor) for x in (images * mask, mask))
+    return (coarse / (seen + 1e-3)).lerp(images, gain)
+
+
 class GanObjective(DomeObjective):
     def __init__(self, setup: Setup, product: DomeProduct) -> None:
         super().__init__(setup, product)
         assert isinstance(setup.settings, GanSettings) and isinstance(product.sky, GrowingGenerator)
         self.settings, self.generator = setup.settings, product.sky
         self.discriminator = Discriminator(
-            3 + self.generator.map_channels, self.settings.widths, residual=self.settings.residual
+            3 + self.generator.map_channels,
+            self.settings.widths,
+            residual=self.settings.residual,
+            judge_patches=self.settings.judge_patches,
         )
         self.adversary = Adversary(self.learner("discriminator", self.discriminator), self.settings)
         self.augmenter = Augmenter(self.settings.augment_kimg).to(setup.device)
@@ -58,6 +80,11 @@ class GanObjective(DomeObjective):
             survey = self.setup.skies.survey.to(self.setup.device)
             images = self.setup.encoding.encode(survey.radiance)
             self.generator.backdrop.fit(images, survey.mask, survey.conditions)
+
+    def generate(self, step: Step, batch: Batch, level: float) -> tuple[Tensor, Losses]:
+        """Return the fakes and any further losses. The generator descends `generator_extra` too."""
+        with self.setup.autocast():
+            return self.generator(batch.conditions, Randomness(self.setup.device), level), {}
 
     def learn_sky(self, step: Step, images: Tensor, batch: Batch) -> Losses:
         settings, conditions = self.settings, batch.conditions
@@ -76,17 +103,18 @@ class GanObjective(DomeObjective):
 
         def score(sky: Tensor) -> Tensor:
             # A generated sky wears its real partner's mask, so the mask tells neither apart.
+            if settings.detail_gain != 1:
+                sky = with_detail_raised(sky, mask, settings.detail_gain)
             sky = self.augmenter(sky, mask) if settings.augment else sky * mask
             with self.setup.autocast():
                 inputs = for_convolution(self.generator.with_maps(sky, conditions))
                 return self.discriminator(inputs, level)
 
         # One pass of the generator serves both updates.
-        with self.setup.autocast():
-            fake = self.generator(conditions, Randomness(self.setup.device), level)
-        losses = self.adversary.learn(step, score, real, fake, growth=1 / shrink)
+        fake, losses = self.generate(step, batch, level)
+        losses |= self.adversary.learn(step, score, real, fake, growth=1 / shrink)
         losses["generator"] = self.adversary.generator_loss(score, fake)
-        self.sky_learner.descend(losses["generator"])
+        self.sky_learner.descend(losses["generator"] + losses.get("generator_extra", 0))
         if settings.augment:
             self.augmenter.adapt(losses["real_sign"], len(conditions), self.setup.hardware)
             losses["augment_probability"] = self.augmenter.probability.clone()

@@ -17,11 +17,12 @@ MODELS = {
     "skynet": "skymodel.training.models.skynet:DEFAULT",
     "skynet-adversarial": "skymodel.training.models.skynet:ADVERSARIAL",
     "cloudnet": "skymodel.training.models.cloudnet:DEFAULT",
+    "detail": "skymodel.training.models.detail:DEFAULT",
 }
 
 
 def recipe_for(model: str) -> "Recipe":
-    if model not in MODELS:
+    if not isinstance(model, str) or model not in MODELS:
         raise SkyError(f"unknown model {model!r}. Choose from {', '.join(MODELS)}.")
     module, name = MODELS[model].split(":")
     return getattr(import_module(module), name)

@@ -48,6 +48,11 @@ class Settings(BaseModel):
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     checkpoint_seconds: float = Field(60, ge=0)
 
+    @property
+    def drawn_width(self) -> int:
+        """The width of a sample, which a model may draw larger than the domes it trains on."""
+        return self.resolution
+
     @classmethod
     def checked(cls, values: Mapping[str, Any], source: object = "settings") -> Self:
         """Validate, and report the first fault in one line that starts with `source`."""

@@ -15,6 +15,7 @@ def build(settings: GanSettings) -> DomeProduct:
 _PRESET = {
     "loss": "wasserstein",
     "residual": False,
+    "judge_patches": False,
     "augment": False,
     "grow_from": 4,
     "learning_rate": 0.001,

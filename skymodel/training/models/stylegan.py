@@ -32,7 +32,7 @@ _ON_CPU = {
     "channels": (64, 64, 64, 32, 16),
     "latent": 64,
     "batch": 8,
-    "learning_rate": 0.004,
+    "learning_rate": 0.006,
     "average_kimg": 1,
     "augment_kimg": 10,
     "phase_kimg": 1,
