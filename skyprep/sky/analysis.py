@@ -109,7 +109,7 @@ def _locate(metadata: Metadata, disc: Sun | None) -> tuple[Direction, SunSource]
 
 
 def _diffuse_lux_and_obstruction(sky: Sky) -> tuple[float, float]:
-    """Return the lux that the sky would give if it went on behind its obstacles, and their share."""
+    """Return the lux the sky would give if it went on behind its obstacles, and their share."""
     geometry = geometry_of(sky.grid)
     open_angles = geometry.solid_angles * usable(sky)
     weights = open_angles * np.maximum(geometry.directions[..., 2], 0)

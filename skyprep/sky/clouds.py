@@ -97,7 +97,7 @@ class _Blur:
     def __init__(self, seen: Mask, pixel_deg: float) -> None:
         self.weight, self.pixel_deg = seen.astype(np.float32), pixel_deg
 
-    def __call__(self, values: Image, degrees: float) -> Image:
+    def __call__(self, values: np.ndarray, degrees: float) -> Image:
         sigma = degrees / self.pixel_deg
         if sigma < 0.4:
             return values
@@ -135,4 +135,5 @@ def _texture(log_radiance: Image, blur: _Blur) -> Image:
     # A blur that is cut off by an edge turns a slope into detail, so leave the edges out.
     inner = cv2.erode(blur.weight, np.ones((2 * round(2 * scale / blur.pixel_deg) + 1,) * 2))
     strength = np.abs(detail - blur(detail, 1.5 * scale)) * inner
-    return blur(strength, 1.5 * scale) / np.maximum(blur(inner, 1.5 * scale), 0.02)
+    share = np.maximum(blur(inner, 1.5 * scale), 0.02)
+    return (blur(strength, 1.5 * scale) / share).astype(np.float32, copy=False)

@@ -76,7 +76,8 @@ def _overlaps(
     width = projection.width
     flat = y.astype(np.intp)[:, None] * width + np.floor(x).astype(np.intp) % width
     pixels, members = np.unique(flat[inside], return_inverse=True)
-    return pixels // width, pixels % width, np.bincount(members, areas[inside], len(pixels))
+    overlaps = np.bincount(members, areas[inside], len(pixels)).astype(np.float64)
+    return pixels // width, pixels % width, overlaps
 
 
 def _cell_edges(start: float, stop: float) -> Floats:

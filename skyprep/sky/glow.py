@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from skyprep.arrays import Image, Mask
+from skyprep.arrays import Floats, Image, Mask
 from skyprep.colour import luminance
 from skyprep.geometry.directions import Direction
 from skyprep.geometry.projections import LatLong
@@ -38,7 +38,7 @@ def sun_from_glow(panorama: Image, valid: Mask) -> Direction:
     def centroid(shares: Image) -> Direction:
         return Direction.from_vector(np.tensordot(shares, directions, 2))
 
-    def colour(shares: Image) -> Image:
+    def colour(shares: Image) -> Floats:
         return np.tensordot(shares, colours, 2) + 1e-30
 
     peak = brightness.max()

@@ -62,7 +62,8 @@ def _masts(red: NDArray[Any], valid: Mask) -> Mask:
     if rows < PANORAMA_WIDTH // 4 or thin[: 2 * rows // 3].mean() > 0.01:
         return np.zeros_like(valid)  # Masts are lost among pixels this coarse, or cloud this fine.
     upright = cv2.erode(standing_out((1, 5), 0.15), np.ones((7, 1)))
-    return cv2.dilate(thin & cv2.dilate(upright, np.ones((29, 25))), _SQUARE) > 0
+    with_arms = cv2.bitwise_and(thin, cv2.dilate(upright, np.ones((29, 25))))
+    return cv2.dilate(with_arms, _SQUARE) > 0
 
 
 def wrapped(panorama: NDArray[Any]) -> NDArray[Any]:
@@ -78,10 +79,12 @@ def enclosed_from_ground(barrier: Mask, unknown: Mask | bool = False) -> Mask:
     count, regions = cv2.connectedComponents(1 - closed, connectivity=4)
     is_sky = np.bincount(regions[: rows // 2].ravel(), minlength=count) > 0.005 * regions.size
     is_sky[0] = False
-    count, regions = cv2.connectedComponents((~is_sky[regions] | unknown).view(np.uint8))
+    count, regions = cv2.connectedComponents(
+        (~is_sky.take(regions.astype(np.intp)) | unknown).view(np.uint8)
+    )
     grounded = np.bincount(regions[-max(2, rows // 64) :].ravel(), minlength=count) > 0
     grounded[0] = False
-    return grounded[regions]
+    return grounded.take(regions.astype(np.intp))
 
 
 def with_margin(obstacles: Mask) -> Mask:

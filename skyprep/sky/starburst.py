@@ -49,7 +49,7 @@ def remove_starburst(pixels: Image, grid: Projection, sun: Direction, reach_deg:
     return taken
 
 
-def _around(polar: Floats) -> Floats:
+def _around(polar: np.ndarray) -> Floats:
     """Repeat the first spoke after the last, so that interpolation closes the ring."""
     return np.concatenate([polar, polar[:, :1]], axis=1)
 

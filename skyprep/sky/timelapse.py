@@ -66,4 +66,4 @@ def _away_from_edges(seen: Mask) -> Mask:
 def _longer_than(edges: Mask, pixels: int) -> Mask:
     _, regions, statistics, _ = cv2.connectedComponentsWithStats(edges.view(np.uint8))
     extents = np.maximum(statistics[:, cv2.CC_STAT_WIDTH], statistics[:, cv2.CC_STAT_HEIGHT])
-    return edges & (extents > pixels)[regions]
+    return edges & (extents > pixels).take(regions.astype(np.intp))
