@@ -57,7 +57,8 @@ def reproject_files(
         raise SkyError(f"cannot rotate by {rotate}. Give --rotate in degrees.")
     loaded = load_camera(Path(camera) if camera else None)
     settings = _Settings(projection, size, source_projection, loaded, rotate % 360, restore_sun)
-    skies = find_skies(source, exclude=[destination])
+    unreadable: list[str] = []
+    skies = find_skies(source, exclude=[destination], failures=unreadable)
     named_output = _check_destination(source, destination, skies)
 
     masks = [loaded.obstacle_mask] if loaded.obstacle_mask else []
@@ -69,7 +70,9 @@ def reproject_files(
         return Job(name, work, output, mark, _WORKING_COPIES * memory_to_read(path))
 
     jobs = (job(name, path) for name, path in skies.items())
-    return run_batch(jobs, title="Reprojecting", total=len(skies), scheduler=scheduler)
+    report = run_batch(jobs, title="Reprojecting", total=len(skies), scheduler=scheduler)
+    report.failures += unreadable
+    return report
 
 
 def default_width(source: Projection, projection: str) -> int:

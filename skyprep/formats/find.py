@@ -1,7 +1,7 @@
 """Finding the sky files under a folder, and naming them."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from pathlib import Path, PurePosixPath
 
 from skyprep.errors import SkyError
@@ -10,19 +10,26 @@ from skyprep.formats import laval
 SUFFIXES = (".exr", ".hdr")
 
 
-def find_skies(source: Path, *, exclude: Collection[Path] = ()) -> dict[str, Path]:
+def find_skies(
+    source: Path, *, exclude: Collection[Path] = (), failures: list[str] | None = None
+) -> dict[str, Path]:
     """Return the skies in a file or folder by unique name, in order of name.
 
     A name is the path below `source` without its suffix, or YYYYMMDD_HHMMSS in the Laval layout.
-    Hidden files and the folders in `exclude` are passed over.
+    Hidden files and the folders in `exclude` are passed over. A folder that cannot be read is
+    added to `failures`, or without that list is an error.
     """
     if not source.exists():
         raise SkyError(f"{source}: no such file or folder. Give a sky, or a folder of them.")
     if not source.is_dir():
         return {PurePosixPath(sky_name(source.absolute())).name: source}
+    unreadable = [] if failures is None else failures
+    paths = list(files_under(source, SUFFIXES, unreadable, exclude))
+    if unreadable and (failures is None or not paths):
+        raise SkyError(unreadable[0])
     skies: dict[str, Path] = {}
     # With .exr first, x.exr keeps the name x when x.hdr turns up beside it.
-    for path in sorted(_walk(source, exclude), key=lambda path: (path.suffix.lower(), path)):
+    for path in sorted(paths, key=lambda path: (path.suffix.lower(), path)):
         name = _name_below(source, path)
         while name in skies:
             name += "_" + path.suffix[1:]
@@ -39,26 +46,27 @@ def sky_name(path: Path) -> str:
     return path.with_suffix("").as_posix()
 
 
-def _walk(source: Path, exclude: Collection[Path]) -> list[Path]:
+def files_under(
+    source: Path, suffixes: Collection[str], failures: list[str], exclude: Collection[Path] = ()
+) -> Iterator[Path]:
+    """Yield the visible files with these suffixes, in any case.
+
+    Folders that cannot be read go in `failures`.
+    """
+
+    def unreadable(error: OSError) -> None:
+        failures.append(f"{error.filename}: {error.strerror}.")
+
     seen = {path.resolve() for path in exclude} - {source.resolve()}
-    paths = []
-    for folder, folders, files in os.walk(source, onerror=_raise, followlinks=True):
+    for folder, folders, files in os.walk(source, onerror=unreadable, followlinks=True):
         real = Path(folder).resolve()
         if real in seen:
             folders.clear()
             continue
         seen.add(real)
         folders[:] = sorted(name for name in folders if not name.startswith("."))
-        paths += [
-            Path(folder, name)
-            for name in files
-            if name.lower().endswith(SUFFIXES) and not name.startswith(".")
-        ]
-    return paths
-
-
-def _raise(error: OSError) -> None:
-    raise error
+        paths = (Path(folder, name) for name in sorted(files) if not name.startswith("."))
+        yield from (path for path in paths if path.suffix.lower() in suffixes)
 
 
 def _name_below(root: Path, path: Path) -> str:

@@ -43,7 +43,8 @@ def build_pyramid(
     """
     store = Path(store)
     rows = read_overrides(Path(labels)) if labels else {}
-    skies = find_skies(Path(source), exclude=[store])
+    unreadable: list[str] = []
+    skies = find_skies(Path(source), exclude=[store], failures=unreadable)
     with open_writer(store, _first_projection(skies.values())) as writer:
         held: dict[str, list[Entry]] = defaultdict(list)
         for entry in current(writer.entries):
@@ -62,7 +63,7 @@ def build_pyramid(
             scheduler=scheduler,
             collect=partial(_append, writer, held),
         )
-        report.failures += failures
+        report.failures += unreadable + failures
         report.skipped += [name for name in skies if name not in new]
         for entry in writer.entries[stored_before:]:
             if entry.replaces is not None:

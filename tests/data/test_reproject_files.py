@@ -99,6 +99,17 @@ def test_no_original_is_overwritten(hdr, tmp_path, paths):
     assert contents(hdr) == before
 
 
+def test_an_unreadable_folder_costs_only_itself(monkeypatch):
+    def scandir(path, real=os.scandir):
+        if str(path).endswith("été"):
+            raise PermissionError(errno.EACCES, "Permission denied", path)
+        return real(path)
+
+    monkeypatch.setattr(os, "scandir", scandir)
+    report = reproject_files(projection="skyangular")
+    assert (report.done, report.failures) == (["a"], ["hdr/été: Permission denied."])
+
+
 def test_outputs_inside_the_source_are_not_taken_for_inputs():
     for _ in range(2):
         report = reproject_files("hdr", "hdr/domes", projection="skyangular")
