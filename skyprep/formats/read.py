@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from pydantic import JsonValue
 
 from skyprep.arrays import Floats, Image, Mask
 from skyprep.errors import SkyError
@@ -60,7 +61,8 @@ def read_sky(
 
     repairs = repair(pixels[:rows], was_half=was_half)
     if repairs.count:
-        provenance = dict(metadata.provenance, read={"repaired_pixels": repairs.count})
+        step: JsonValue = {"repaired_pixels": repairs.count}
+        provenance = metadata.provenance | {"read": step}
         clipped = metadata.sun_clipped or repairs.overflowed
         metadata = replace(metadata, provenance=provenance, sun_clipped=clipped)
     if repairs.lost is not None:
