@@ -11,6 +11,7 @@ import numpy as np
 
 from skyprep.arrays import Image, Mask
 from skyprep.camera.file import Camera, Lens
+from skyprep.camera.rim import mend_rim
 from skyprep.colour import luminance
 from skyprep.errors import SkyError
 from skyprep.geometry.lens import FisheyeLens
@@ -37,8 +38,11 @@ def to_dome(
     The camera is applied only to a merged capture, so never twice and never to an outside sky.
     """
     obstacles = None
-    if camera and is_capture(sky.metadata):
-        sky, obstacles = _with_camera(sky, camera)
+    if is_capture(sky.metadata):
+        if isinstance(sky.projection, FisheyeLens):
+            sky = replace(sky, pixels=mend_rim(sky.pixels, sky.projection))
+        if camera:
+            sky, obstacles = _with_camera(sky, camera)
     if restore_sun and sky.metadata.sun_clipped:
         from skyprep.camera.restore import restore_clipped_sun
 

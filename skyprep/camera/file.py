@@ -42,7 +42,7 @@ class _Table(BaseModel):
 class Clock(_Table):
     utc_offset: str | None = None
     """The zone that the clock is set to, such as "+02:00", for files that name none."""
-    offset_seconds: Number = Field(0.0, ge=-1e10, le=1e10)
+    offset_seconds: Number = Field(default=0.0, ge=-1e10, le=1e10)
     """What must be added to the camera's time to get the true time."""
 
     @field_validator("utc_offset")
@@ -78,7 +78,7 @@ class Lens(_Table):
 
     centre: tuple[Number, Number]
     radius: Positive
-    curve: tuple[Number, ...] = Field((90.0,), min_length=1, max_length=8)
+    curve: tuple[Number, ...] = Field(default=(90.0,), min_length=1, max_length=8)
     heading: Number | None = None
     """None until it is known where north is."""
     tilt: tuple[Number, Number] = (0.0, 0.0)
@@ -88,11 +88,6 @@ class Lens(_Table):
     def _is_a_lens(self) -> Self:
         self.projection((1, 1))
         return self
-
-    @classmethod
-    def of(cls, lens: FisheyeLens) -> Self:
-        """Describe a projection that covers the whole sensor."""
-        return cls(**{name: getattr(lens, name) for name in cls.model_fields})
 
     def projection(self, shape: tuple[int, ...], origin: tuple[int, int] = (0, 0)) -> FisheyeLens:
         """Return the projection of a crop whose top left corner is at `origin` (x, y)."""
@@ -113,7 +108,9 @@ class Filter(_Table):
 
     transmission: tuple[Share, Share, Share]
     """The share of light that it passes to the sensor's red, green and blue."""
-    frames: tuple[Annotated[int, Strict(), Field(ge=1)], ...] | None = Field(None, min_length=1)
+    frames: tuple[Annotated[int, Strict(), Field(ge=1)], ...] | None = Field(
+        default=None, min_length=1
+    )
     """The frames of a bracket that it covers, counted from 1 in the order taken. None is all."""
 
     @field_validator("transmission", mode="before")
@@ -135,7 +132,7 @@ def _stays_lit(vignetting: tuple[float, ...]) -> tuple[float, ...]:
 class Camera(_Table):
     """The contents of camera.toml. The default is a camera about which nothing is known."""
 
-    version: int = Field(VERSION, ge=1)
+    version: int = Field(default=VERSION, ge=1)
     scale: Positive | None = None
     """True luminance over the luminance that the exposure settings give."""
     vignetting: Annotated[tuple[Number, ...], AfterValidator(_stays_lit)] = ()

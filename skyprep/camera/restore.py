@@ -49,7 +49,8 @@ def restore_clipped_sun(sky: Sky) -> Sky:
     try:
         measured, missing, aerosol = _missing_light(sky)
     except _NotRestored as reason:
-        provenance = metadata.provenance | {"restore_sun": {"skipped": str(reason)}}
+        skipped: JsonValue = {"skipped": str(reason)}
+        provenance = metadata.provenance | {"restore_sun": skipped}
         return replace(sky, metadata=replace(metadata, provenance=provenance))
     red, green, blue = missing.tolist()
     pixels = sky.pixels.copy()

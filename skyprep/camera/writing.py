@@ -44,7 +44,8 @@ _LAYOUT: dict[str, dict[str, tuple[str, Any]]] = {
 
 def save_camera(path: Path, camera: Camera, notes: Sequence[str] = ()) -> None:
     """Write a camera file that starts with `notes`. Keys that are not set appear as examples."""
-    values = camera.model_dump(mode="json", exclude_defaults=True) | {"version": camera.version}
+    values = camera.model_dump(mode="json", exclude_defaults=True)
+    values["version"] = camera.version
     if camera.lens:
         values["lens"] = camera.lens.model_dump(mode="json", exclude_none=True)
     if camera.obstacle_mask:

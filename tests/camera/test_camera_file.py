@@ -7,6 +7,7 @@ import pytest
 
 from skyprep.camera.apply import to_dome
 from skyprep.camera.file import Camera, Clock, Filter, Lens, load_camera
+from skyprep.camera.rim import mend_rim
 from skyprep.camera.writing import save_camera
 from skyprep.capture.develop import merge_bracket
 from skyprep.errors import SkyError
@@ -19,7 +20,7 @@ from skyprep.simulate.sensor import Shot
 from tests.camera.support import CEST, light_from
 
 LENS = Lens(centre=(131.5, 125.25), radius=120, curve=(84, 7), heading=40, tilt=(1, -2))
-DOME = Stereographic(128)
+DOME = Stereographic(256)
 
 
 @pytest.fixture
@@ -107,7 +108,7 @@ def test_every_field_is_undone_exactly_once(camera, tmp_path):
     assert abs(dome.metadata.captured_at - truth.metadata.captured_at) < timedelta(seconds=2)
     assert np.median(np.abs(dome.pixels[dome.valid] / truth.pixels[dome.valid] - 1)) < 0.015
     for channel in range(3):
-        assert light_from(dome, channel).angle_to(light_from(truth, channel)) < 0.15
+        assert light_from(dome, channel).angle_to(truth.metadata.sun.direction) < 0.15
     lens = LENS.projection((256, 256))
     for row, seen in ((225, False), (185, True)):
         x, y = DOME.to_pixels(lens.to_directions(np.array(130.0), np.array(row)))
@@ -143,3 +144,18 @@ def test_another_cameras_lens_or_mask_is_refused(camera):
     cv2.imencode(".png", np.full((99, 99), 255, np.uint8))[1].tofile(camera.obstacle_mask)
     with pytest.raises(SkyError, match="does not cover"):
         to_dome(capture(), DOME, camera)
+
+
+def test_a_domes_rim_is_as_bright_as_the_true_sky(tmp_path):
+    (files,) = simulate(tmp_path, brackets=1, day=Day(cover=1))
+    dome = to_dome(merge_bracket(files), DOME)
+    truth = to_dome(read_sky(tmp_path / "truth" / "SKY_00001.exr"), DOME)
+    rim = dome.valid & truth.valid & (DOME.directions()[..., 2] < 0.01)
+    assert np.abs(dome.pixels[rim] / truth.pixels[rim] - 1).max() < 0.1
+
+
+@pytest.mark.parametrize("inset", range(1, 6))
+def test_a_sun_on_the_rim_keeps_its_energy(inset):
+    sky = capture()
+    sky.pixels[125, 5 + inset] = 1e5
+    assert mend_rim(sky.pixels, sky.grid).sum() == sky.pixels.sum()

@@ -99,8 +99,9 @@ def test_an_unfiltered_camera_gets_its_sun_back_and_the_file_says_so(tmp_path):
     record = dome.metadata.provenance["restore_sun"]
     assert record["added_irradiance"] == pytest.approx(dome.energy() - as_captured.energy(), 1e-3)
     assert record["aerosol_depth"] == pytest.approx(0.3, abs=0.08)
-    assert light_from(dome).angle_to(light_from(to_dome(truth, dome.grid))) < 0.2
-    assert lux(to_dome(dome, Stereographic(64))) == pytest.approx(lux(dome), rel=1e-3)
+    drawn = light_from(restore_clipped_sun(merged))
+    assert drawn.angle_to(truth.metadata.sun.direction) < np.degrees(merged.grid.pixel_angle)
+    assert to_dome(dome, Stereographic(64)).energy() == pytest.approx(dome.energy(), rel=1e-5)
 
 
 def test_clouds_elsewhere_are_not_haze_and_a_sun_behind_one_is_left_alone():
