@@ -4,7 +4,7 @@ from pipelines.experiments.lab import Lab, Table, effort
 from skymodel.evaluation.api import evaluate
 from skyprep.preview import Picture
 
-_SKIES, _COVER, _CPU_SECONDS = 512, 0.45, 180
+_SKIES, _COVER, _CPU_SECONDS, _SAMPLES = 512, 0.45, 180, 256
 _MODELS = ("progan-thesis", "stylegan-thesis", "stylegan")
 
 
@@ -13,7 +13,9 @@ def run(lab: Lab) -> Table:
     pictures: dict[str, list[Picture]] = {}
     for model in _MODELS:
         trained = lab.trained(model, pyramid, _CPU_SECONDS, model=model, holdout=0.25)
-        found = evaluate(trained, pyramid, features=lab.network, memorisation=False)
+        found = evaluate(
+            trained, pyramid, features=lab.network, memorisation=False, samples=_SAMPLES
+        )
         perceptual, mean = found.results.perceptual, found.results.mean
         assert perceptual and perceptual.domes and perceptual.domes.baseline and mean.baseline
         rows = {

@@ -19,9 +19,11 @@ from skymodel.evaluation.results import (
 from skymodel.evaluation.skies import Split, split_skies
 from skymodel.run import Model, load_model
 from skymodel.training.hardware import choose_device
+from skymodel.training.registry import recipe_for
 from skyprep.arrays import Floats
 from skyprep.errors import SkyError
-from skyprep.image import Sky
+from skyprep.geometry.projections import Projection
+from skyprep.image import Sky, reproject
 from skyprep.pyramid.catalogue import Entry
 from skyprep.pyramid.reader import Pyramid
 
@@ -67,7 +69,7 @@ def evaluate(
             raise
         notes.append(f"KID, FID, memorisation and coverage are left out: {error}")
 
-    draw = _drawing(model, seed, device)
+    draw = _drawing(model, split.judged.projection, seed, device)
     pairs = compare_pairs(split, draw, samples)
     perceptual, gallery = None, {"pairs": pairs.pictures}
     if network:
@@ -87,7 +89,7 @@ def evaluate(
         model=model.settings.model,
         kimg=model.progress.images / 1000,
         projection=model.projection.name,
-        resolution=model.projection.width,
+        resolution=split.judged.projection.width,
         seed=seed,
         held_out=split.held_out,
         notes=notes,
@@ -99,13 +101,17 @@ def evaluate(
     return Evaluation(results, histograms, gallery)
 
 
-def _drawing(model: Model, seed: int, device: str) -> Draw:
+def _drawing(model: Model, grid: Projection, seed: int, device: str) -> Draw:
+    most_cover = 1.0
+    if recipe_for(model.settings.model).clear_skies_only:  # it refuses to be asked for more
+        most_cover = max(sky.cloud_cover for sky in model.training_skies)
+
     def draw(number: int, entry: Entry) -> Sky:
-        asked = (entry.sun_direction, entry.cloud_cover) if model.settings.conditioned else ()
-        sky = model.sample(seed * MOST_SAMPLES + number, *asked, device=device)
-        if not np.isfinite(sky.pixels).all():
-            raise SkyError("the model draws values that are not finite. Train it again.")
-        return sky
+        sun, cover = None, None
+        if model.settings.conditioned:
+            sun, cover = entry.sun_direction, min(entry.cloud_cover, most_cover)
+        sky = model.sample(seed * MOST_SAMPLES + number, sun, cover, device=device)
+        return sky if sky.grid == grid else reproject(sky, grid)
 
     return draw
 
@@ -118,7 +124,7 @@ def _model_notes(split: Split) -> list[str]:
             "is nearest in elevation, turned to the same azimuth."
         )
     if clipped := int((~split.judged.sun_trusted).sum()):
-        notes.append(f"The errors that depend on the sun leave out clipped suns: {clipped}.")
+        notes.append(f"Skies with a clipped sun ({clipped}) are left out of figures that need it.")
     return notes
 
 

@@ -17,6 +17,7 @@ _DARKEST_PERCENT = 1
 _BRIGHTEST_SHARE = 0.01
 # A black pixel counts as this far below the real sky's median, so that errors stay finite.
 _FLOOR_STOPS = 12
+_MOST_STOPS = 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,7 +83,7 @@ def highlight(sky: Sky, where: Mask) -> Direction:
 
 
 def light_errors(real: Light, generated: Light) -> dict[str, float]:
-    """Return absolute errors. NaN stands for one that a black sky leaves undefined."""
+    """Return absolute errors."""
     return {
         "irradiance_stops": abs(_stops(generated.irradiance_lux, real.irradiance_lux)),
         "diffuse_stops": abs(_stops(generated.diffuse_lux, real.diffuse_lux)),
@@ -110,4 +111,6 @@ def log_ratio(generated: Sky, real: Sky, where: Mask) -> Floats:
 
 
 def _stops(value: float, reference: float) -> float:
-    return float(np.log2(value) - np.log2(reference)) if value > 0 and reference > 0 else np.nan
+    """Return log₂ of the ratio, held within limits so that black skies count as very wrong."""
+    tiny = float(max(value, reference, 1e-30)) * 2.0**-_MOST_STOPS
+    return float(np.log2(max(float(value), tiny) / max(float(reference), tiny)))

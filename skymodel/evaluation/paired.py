@@ -31,7 +31,13 @@ SHOWN = 8
 _MOST_DRAWS = 4
 _COVER_IN_DEGREES = 50
 _VISIBLE_SUN = 0.25
-_NEED_THE_SUN = ("irradiance_stops", "sun_share", "dynamic_range_stops", "light_direction_deg")
+_NEED_THE_SUN = (
+    "irradiance_lux",
+    "irradiance_stops",
+    "sun_share",
+    "dynamic_range_stops",
+    "light_direction_deg",
+)
 
 
 @dataclass
@@ -97,13 +103,19 @@ class _Judge:
         return LitDome.of(sky, sun_in_image=self.settings.sun_in_image)
 
     def describe(self, light: Light) -> Figures:
-        return {
+        figures = {
             "irradiance_lux": light.irradiance_lux,
             "diffuse_lux": light.diffuse_lux,
             "sun_share": light.sun_share,
             "dynamic_range_stops": light.dynamic_range_stops,
             "sun_direction_deg": self.sun.angle_to(light.highlight) if self.sun else None,
         }
+        return self._trusted(figures)
+
+    def _trusted(self, figures: Figures) -> Figures:
+        """Blank what a clipped sun makes meaningless."""
+        unknown = () if self.sun_trusted else _NEED_THE_SUN
+        return {name: None if name in unknown else value for name, value in figures.items()}
 
     def score(self, dome: LitDome) -> tuple[Sections, Figures]:
         light = measure_light(dome, self.where)
@@ -113,9 +125,7 @@ class _Judge:
             "sun_direction_deg": described["sun_direction_deg"],
             **radiance_errors(self.real.sunless, dome.sunless, self.where),
         }
-        if not self.sun_trusted:
-            lighting |= dict.fromkeys(_NEED_THE_SUN)
-        sections = {"lighting": lighting}
+        sections = {"lighting": self._trusted(lighting)}
         for name, bins in BINNINGS.items():
             histogram = bins.histogram(dome.whole, self.where)
             sections[name] = {**bins.compare(self.histograms[name], histogram)}

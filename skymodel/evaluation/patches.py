@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import cycle
 
+import cv2
 import numpy as np
 from scipy import ndimage
 
@@ -13,6 +14,8 @@ from skyprep.arrays import Mask
 from skyprep.errors import SkyError
 from skyprep.image import Sky
 from skyprep.preview import Picture, auto_exposure, tonemap
+
+_WIDEST_PICTURE = 256  # no feature network here sees more, and hundreds are kept at once
 
 
 def visible(sky: Sky) -> Mask:
@@ -27,7 +30,11 @@ def exposure_of(sky: Sky) -> float:
 
 def dome_picture(sky: Sky) -> Picture:
     """Return a whole dome at its own exposure, black where it shows no sky."""
-    return tonemap(sky.pixels * visible(sky)[..., None])
+    picture = tonemap(sky.pixels * visible(sky)[..., None])
+    if len(picture) <= _WIDEST_PICTURE:
+        return picture
+    size = _WIDEST_PICTURE, _WIDEST_PICTURE
+    return np.asarray(cv2.resize(picture, size, interpolation=cv2.INTER_AREA), np.uint8)
 
 
 def patches_of(dome: Sky, size: int, count: int, rng: np.random.Generator) -> list[Picture]:

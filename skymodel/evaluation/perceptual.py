@@ -119,6 +119,7 @@ def measure_memorisation(
     usual = float(np.median(theirs.nearest)) if held_out else None
     figures = Memorisation(
         generated_samples=samples,
+        held_out_samples=len(held_out),
         training_skies=len(training),
         rotations=len(turns),
         generated_to_training=np.median(ours.nearest),

@@ -48,6 +48,7 @@ class Memorisation(BaseModel):
     """Distances are medians to the nearest neighbour; shares are from 0 to 1."""
 
     generated_samples: int
+    held_out_samples: int
     training_skies: int
     rotations: int
     generated_to_training: Figure

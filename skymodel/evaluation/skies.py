@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from skymodel.run import Model
-from skymodel.training.data import SkySet
+from skymodel.training.data import SkySet, stored_per_dome_pixel
 from skymodel.training.plan import training_set
 from skyprep.arrays import Floats
 from skyprep.errors import SkyError
@@ -16,6 +16,7 @@ from skyprep.pyramid.reader import Pyramid
 from skyprep.sky.disc import add_sun
 
 SEARCHED_PER_SAMPLE = 8
+_WIDEST = 2048
 
 
 @dataclass(frozen=True)
@@ -33,12 +34,17 @@ def split_skies(model: Model, pyramid: Pyramid, samples: int) -> Split:
 
     Both pass the run's own filter, so a model of clear skies is judged on clear skies.
     """
-    eligible = training_set(pyramid, model.settings, ())
+    widest = max(pyramid.widths, default=0) // stored_per_dome_pixel(pyramid)
+    width = max(min(model.projection.width, widest, _WIDEST), 4)
+    settings = model.settings.model_copy(update={"resolution": width})
+    eligible = training_set(pyramid, settings, ())
     seen, names = set(model.manifest.seen_groups), {sky.name for sky in model.training_skies}
     entries = dict(zip(eligible.indices, eligible.entries, strict=True))
     unseen = [index for index, entry in entries.items() if entry.group not in seen]
     trained = [i for i, entry in entries.items() if entry.group in seen and entry.name in names]
     notes = []
+    if width < model.projection.width:
+        notes.append(f"The model draws {model.projection.width} px, and is judged at {width} px.")
     if not unseen:
         notes.append(
             "No sky is held out, so these figures are on training skies and flatter the model. "
@@ -53,13 +59,13 @@ def split_skies(model: Model, pyramid: Pyramid, samples: int) -> Split:
             "Raise --samples for more."
         )
 
-    chosen = SkySet(pyramid, _evenly(unseen or eligible.indices, samples), model.settings)
+    chosen = SkySet(pyramid, _evenly(unseen or eligible.indices, samples), settings)
     open_skies = [i for at, i in enumerate(chosen.indices) if chosen.batch([at]).mask.any()]
     if not open_skies:
         raise SkyError(f"{pyramid.path}: obstacles fill every sky to judge on. Add open skies.")
     if len(open_skies) < len(chosen):
-        chosen = SkySet(pyramid, open_skies, model.settings)
-    return Split(chosen, SkySet(pyramid, searched, model.settings), bool(unseen), tuple(notes))
+        chosen = SkySet(pyramid, open_skies, settings)
+    return Split(chosen, SkySet(pyramid, searched, settings), bool(unseen), tuple(notes))
 
 
 class RealDomes:

@@ -1,0 +1,68 @@
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+
+from skymodel.evaluation.features import FeatureNetwork, FeaturesUnavailableError
+from skymodel.evaluation.patches import patch_kid, sky_patches
+from skymodel.evaluation.perceptual import measure_memorisation
+from skymodel.evaluation.skies import RealDomes, split_skies
+from skymodel.run import load_model
+from skyprep.errors import SkyError
+from skyprep.geometry.directions import Direction
+from skyprep.geometry.projections import Stereographic
+from skyprep.image import Sky
+from skyprep.pyramid.reader import Pyramid
+from skyprep.simulate.sky import analytic_sky
+from tests.training.support import painted
+
+
+def cloudy(seed):
+    return analytic_sky(
+        Stereographic(192), Direction(100, 40), cover=0.5, seed=seed, draw_sun=False
+    )
+
+
+def test_patches_are_seeded_blind_to_exposure_and_never_show_rim_or_obstacle():
+    sky = cloudy(0)
+    valid = np.ones(sky.grid.shape, bool)
+    valid[:70] = False
+    sky = replace(sky, pixels=sky.pixels * valid[..., None], valid=valid)
+    patches = sky_patches([sky], 32, 300, seed=1)
+    assert patches.shape == (300, 32, 32, 3) and patches.max(3).min() > 20
+    brighter = sky_patches([replace(sky, pixels=64 * sky.pixels)], 32, 300, seed=1)
+    assert abs(patches.astype(int) - brighter).max() <= 1
+    with pytest.raises(SkyError, match="no sky has room"):
+        sky_patches([sky], 150, 1)
+
+
+def test_patch_kid_tells_blurred_clouds_from_other_sharp_ones(network):
+    real, others = ([cloudy(seed) for seed in range(first, first + 4)] for first in (0, 4))
+    blurred = [replace(sky, pixels=cv2.GaussianBlur(sky.pixels, (0, 0), 1.5)) for sky in others]
+    sharp, soft = (patch_kid(real, each, network, size=42, count=40) for each in (others, blurred))
+    assert soft > 10 * abs(sharp)
+
+
+def test_turned_copies_are_caught_and_one_repeated_sky_covers_little(network, store, trained):
+    split = split_skies(load_model(trained(resolution=32)), Pyramid(store), 5)
+    training = RealDomes(split.training)
+
+    def measure(draw):
+        return measure_memorisation(split, draw, network, 5)[0]
+
+    copier = measure(lambda number, _: training.dome(number, 60 * number + 3))
+    assert copier.generated_copies == copier.coverage == 1 and copier.held_out_copies == 0
+    assert copier.generated_to_training < 0.7 * copier.held_out_to_training
+    collapsed = measure(lambda *_: training.dome(0))
+    assert collapsed.training_to_generated > 1.5 * copier.training_to_generated
+
+    grid = split.training.projection
+    novel = measure(lambda n, entry: Sky(painted(grid, entry.sun_direction, 0.4, 50 + n), grid))
+    assert novel.generated_copies == 0
+
+
+def test_a_folder_that_holds_no_network_is_refused_in_one_line(network, tmp_path):
+    with pytest.raises(FeaturesUnavailableError, match="--features") as caught:
+        FeatureNetwork(str(tmp_path))
+    assert "\n" not in str(caught.value)
