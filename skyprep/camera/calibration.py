@@ -49,10 +49,10 @@ def calibrate(
     if unzoned := next((frame for frame in frames if frame.time.tzinfo is None), None):
         raise SkyError(f"{unzoned.path}: its time has no zone. Give the clock's with --utc-offset.")
     sunny = sorted((frame for frame in frames if frame.sun), key=lambda frame: frame.time)
-    if len({frame.time for frame in sunny}) < MIN_SIGHTINGS:
+    if (moments := len({frame.time for frame in sunny})) < MIN_SIGHTINGS:
         raise SkyError(
-            f"{folder}: the sun shows at {len({frame.time for frame in sunny})} times in"
-            f" {len(frames)} frames, and calibration needs {MIN_SIGHTINGS}. Add sunny frames."
+            f"{folder}: calibration needs the sun at {MIN_SIGHTINGS} different times, and found it"
+            f" at {moments}. Add sunny frames."
         )
 
     track = sun_track([frame.time for frame in sunny], site)

@@ -169,7 +169,7 @@ def load_camera(path: Path | str | None = None) -> Camera:
     try:
         table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except OSError as error:
-        raise SkyError(f"{path}: {error.strerror}. Name the camera file with --camera.") from error
+        raise SkyError(f"{path}: {error.strerror}. Check the camera file's path.") from error
     except UnicodeDecodeError as error:
         raise SkyError(f"{path}: not UTF-8 text. Save the camera file as UTF-8.") from error
     except tomllib.TOMLDecodeError as error:

@@ -16,12 +16,8 @@ if TYPE_CHECKING:
 @click.command()
 @click.option("--at", "time", type=TIME, required=True, help="The time, with its zone.")
 @click.option("--site", type=SITE, required=True, help="Degrees north and east, then any metres.")
-@click.option(
-    "--pressure", type=click.FloatRange(0, 1200), help="Millibars.  [default: by altitude]"
-)
-@click.option(
-    "--temperature", type=click.FloatRange(-100, 70), default=12, show_default=True, help="°C."
-)
+@click.option("--pressure", type=float, help="Millibars.  [default: by altitude]")
+@click.option("--temperature", type=float, default=12, show_default=True, help="°C.")
 @click.option("--mask", type=PATH, help="Write each pixel's cosine to the sun to this EXR.")
 @click.option("--proj", type=PROJECTION, default="stereographic", show_default=True)
 @click.option("--size", type=SIZE, default=512, show_default=True, help="The mask's width.")

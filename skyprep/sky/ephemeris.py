@@ -43,6 +43,10 @@ def sun_track(
     temperature: float = 12.0,
 ) -> list[Direction]:
     """Return `sun_position` at many times."""
+    if not -1000 <= site.altitude <= 100_000:
+        raise SkyError(f"an altitude of {site.altitude:g} m is not in the air. Give it in metres.")
+    if not (0 <= (pressure or 0) <= 1200 and -100 <= temperature <= 70):
+        raise SkyError("give a pressure of 0 to 1200 mbar and a temperature of -100 to 70 °C.")
     for time in times:
         if time.tzinfo is None:
             raise SkyError(f"{time.isoformat()} has no time zone. Give one with --utc-offset.")

@@ -64,3 +64,10 @@ def test_haze_moves_light_from_the_sun_to_the_sky_and_a_low_sun_is_red():
     assert np.all(light.sky[0, 1] > light.sky[0, 0])
     assert light.sun[1, 0, 0] > 3 * light.sun[1, 0, 2]
     assert not light.sun[2].any()
+
+
+@pytest.mark.parametrize("words", [["--pressure", "nan"], ["--site", "0,0,-1e9"]])
+def test_impossible_air_is_refused(words):
+    result = CliRunner().invoke(main, [*NREL, *words])
+    assert result.exit_code == 1
+    assert result.stderr.startswith("Error: ")
