@@ -1,11 +1,11 @@
 """Finding the sky files under a folder, and naming them."""
 
-import os
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from pathlib import Path, PurePosixPath
 
 from skyprep.errors import SkyError
 from skyprep.formats import laval
+from skyprep.walk import files_under
 
 SUFFIXES = (".exr", ".hdr")
 
@@ -23,10 +23,12 @@ def find_skies(
         raise SkyError(f"{source}: no such file or folder. Give a sky, or a folder of them.")
     if not source.is_dir():
         return {PurePosixPath(sky_name(source.absolute())).name: source}
-    unreadable = [] if failures is None else failures
-    paths = list(files_under(source, SUFFIXES, unreadable, exclude))
-    if unreadable and (failures is None or not paths):
-        raise SkyError(unreadable[0])
+    errors: list[OSError] = []
+    paths = list(files_under(source, SUFFIXES, errors.append, exclude))
+    for error in errors:
+        if failures is None or not paths:
+            raise error
+        failures.append(f"{error.filename}: {error.strerror}.")
     skies: dict[str, Path] = {}
     # With .exr first, x.exr keeps the name x when x.hdr turns up beside it.
     for path in sorted(paths, key=lambda path: (path.suffix.lower(), path)):
@@ -44,29 +46,6 @@ def sky_name(path: Path) -> str:
     if len(path.parts) >= 3 and laval.capture_time(path):
         return (path.parents[2] / "_".join(path.parts[-3:-1])).as_posix()
     return path.with_suffix("").as_posix()
-
-
-def files_under(
-    source: Path, suffixes: Collection[str], failures: list[str], exclude: Collection[Path] = ()
-) -> Iterator[Path]:
-    """Yield the visible files with these suffixes, in any case.
-
-    Folders that cannot be read go in `failures`.
-    """
-
-    def unreadable(error: OSError) -> None:
-        failures.append(f"{error.filename}: {error.strerror}.")
-
-    seen = {path.resolve() for path in exclude} - {source.resolve()}
-    for folder, folders, files in os.walk(source, onerror=unreadable, followlinks=True):
-        real = Path(folder).resolve()
-        if real in seen:
-            folders.clear()
-            continue
-        seen.add(real)
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        paths = (Path(folder, name) for name in sorted(files) if not name.startswith("."))
-        yield from (path for path in paths if path.suffix.lower() in suffixes)
 
 
 def _name_below(root: Path, path: Path) -> str:
