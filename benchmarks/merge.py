@@ -39,7 +39,7 @@ def sky() -> Image:
     scene = day.scene(day.midnight + timedelta(hours=11))
     small = FisheyeLens(width=750, height=500, centre=(375, 250), radius=LENS.radius / 8)
     coarse = scene.radiance(small.directions(), small.pixel_angle).astype(np.float32)
-    pixels = cv2.resize(coarse, LENS.shape[::-1])
+    pixels = np.asarray(cv2.resize(coarse, LENS.shape[::-1]), np.float32)
     if scene.sun:
         sun_disc(LENS, scene.sun).draw(pixels)
     return pixels * LENS.covered()[..., None]
@@ -67,7 +67,8 @@ def make_inputs(folder: Path) -> None:
 def against_hdrutils(files: list[Path]) -> None:
     merge_bracket(files)  # Compiles the kernels on the first run ever.
     ours = best_seconds(lambda: merge_bracket(files))
-    peer = best_seconds(lambda: HDRutils.merge([str(file) for file in files]), repeats=1)
+    # HDRutils would take the aperture from a focal length, which these files do not have.
+    peer = best_seconds(lambda: HDRutils.merge(list(map(str, files)), aperture=1), repeats=1)
     report("One bracket in memory", ours, "HDRutils", peer, target=8)
 
 

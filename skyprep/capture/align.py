@@ -4,9 +4,11 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
+from typing import Any
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from skyprep.arrays import Floats
 from skyprep.capture.blocks import LINEAR_UP_TO, Blocks
@@ -108,7 +110,7 @@ def warp(frame: Frame, matrix: Floats, levels: Floats, *, last_resort: bool) -> 
     height, width = frame.counts.shape
     size = width // samples_per_pixel(frame.pattern), height
     black = tiled(frame.black.astype(np.float32), height, width)
-    rgb = demosaic(frame.counts - black, frame.pattern, np.eye(3))
+    rgb: NDArray[Any] = demosaic(frame.counts - black, frame.pattern, np.eye(3))
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     # A cubic is sharper, but would ring around the sun in the one frame that shows it.
     sharp = flags if last_resort else cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP

@@ -22,7 +22,7 @@ def find_image_circle(rgb: NDArray[Any]) -> Circle | None:
     height, width = rgb.shape[:2]
     if min(height, width) < 24:
         return None
-    grey = rgb.astype(np.float32, copy=False)
+    grey: NDArray[Any] = rgb.astype(np.float32, copy=False)
     if grey.ndim == 3:
         grey = cv2.transform(grey, np.ones((1, grey.shape[2]), np.float32))
     shrink = max(1, round(min(height, width) / COARSE_SIZE))
@@ -45,7 +45,7 @@ def _coarse_circle(grey: NDArray[Any]) -> Circle | None:
     bright = float(np.median(grey[height // 4 : -height // 4, width // 4 : -width // 4]))
     if not bright > 3 * max(dark, 0):
         return None
-    best, best_support = None, 0.25
+    best, best_score = None, 0.0
     for share in (0.3, 0.1, 0.03, 0.01):
         lit = (grey > dark + share * (bright - dark)).astype(np.uint8)
         contours, _ = cv2.findContours(lit, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
@@ -61,13 +61,14 @@ def _coarse_circle(grey: NDArray[Any]) -> Circle | None:
         r = np.hypot(columns - x, rows - y)
         r = (r - radius) / max(0.03 * radius, 1.5)
         inner, outer = grey[(r > -2) & (r < -1)], grey[(r > 1) & (r < 2)]
-        if support <= best_support or not (inner.size and outer.size):
+        score = support * radius**4  # A smaller outline may be a ring of trees.
+        if support <= 0.25 or score <= best_score or not (inner.size and outer.size):
             continue
         # Vignetting has round outlines too, but no edge.
         if np.quantile(inner, 0.75) > 2.2 * np.median(outer) and lit[r > 1.3].sum() < 0.1 * np.sum(
             r > 1
         ):
-            best, best_support = (x, y, radius + 0.5), support
+            best, best_score = (x, y, radius + 0.5), score
     return best
 
 

@@ -5,9 +5,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import timezone
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from skyprep.arrays import Image
 from skyprep.camera.file import Camera
@@ -140,7 +142,7 @@ def _develop(mosaic: Mosaic, camera: Camera) -> tuple[Image, Circle | None, tupl
     return pixels, circle, (left, top), clipped
 
 
-def _reach(grey: Image, circle: Circle, calibrated: Circle | None) -> float:
+def _reach(grey: NDArray[Any], circle: Circle, calibrated: Circle | None) -> float:
     """Return the radius to keep. A ring of trees can pass for the rim, with sky in its gaps."""
     x, y, radius = circle
     reach = radius

@@ -31,7 +31,9 @@ def _remove(mosaic: Image, pattern: Pattern, step: int, floor: np.float32) -> in
         above, below = mosaic[_inside(y, -tall, height)], mosaic[_inside(y, tall, height)]
         for x in range(width):
             suspect[x] = row[x] > factor * max(above[x], below[x]) + floor
-        for x in np.flatnonzero(suspect):
+        for x in range(width):
+            if not suspect[x]:
+                continue
             beside = min(row[_inside(x, -wide, width)], row[_inside(x, wide, width)])
             if row[x] <= factor * beside + floor:
                 continue

@@ -64,8 +64,8 @@ def _check_sensor(path: Path, raw: rawpy.RawPy) -> None:
         kind = f"{raw.color_desc.decode(errors='replace')} colour filter"
     elif sizes.height > sizes.raw_height or sizes.width > sizes.raw_width:
         kind = "diagonal (Super CCD)"
-    elif raw.raw_image.ndim == 2 and len(raw.raw_pattern) not in (2, 6):
-        kind = f"{len(raw.raw_pattern)}-row mosaic"
+    elif (tile := raw.raw_pattern) is not None and len(tile) not in (2, 6):
+        kind = f"{len(tile)}-row mosaic"
     else:
         return
     raise unsupported(path, f"{kind} sensors")

@@ -1,12 +1,11 @@
 """Finding the RAW files under a folder, and reading their headers."""
 
-import os
-from collections.abc import Iterator
 from pathlib import Path
 
 from skyprep.capture.exif import read_exif
 from skyprep.capture.grouping import Capture
 from skyprep.errors import SkyError
+from skyprep.walk import files_under
 
 _FORMATS = (
     "3fr arw cr2 cr3 crw dcr dng erf fff iiq kdc mef mos mrw nef nrw orf pef raf raw rw2 rwl sr2 "
@@ -21,7 +20,12 @@ def scan(source: Path) -> tuple[list[Capture], list[str]]:
         raise SkyError(f"{source}: no such folder. Name the one that holds the RAW files.")
     captures: dict[object, Capture] = {}
     failures: list[str] = []
-    for path in _raw_files(source, failures):
+
+    def unreadable(error: OSError) -> None:
+        failures.append(f"{error.filename}: {error.strerror}.")
+
+    single = [source] if source.suffix.lower() in RAW_SUFFIXES else []
+    for path in files_under(source, RAW_SUFFIXES, unreadable) if source.is_dir() else single:
         try:
             exif = read_exif(path)
         except SkyError as error:
@@ -37,25 +41,3 @@ def scan(source: Path) -> tuple[list[Capture], list[str]]:
     if not captures and not failures:
         raise SkyError(f"{source}: no RAW files there. Name a folder of DNG, CR3, NEF or the like.")
     return list(captures.values()), failures
-
-
-def _raw_files(source: Path, failures: list[str]) -> Iterator[Path]:
-    def unreadable(error: OSError) -> None:
-        failures.append(f"{error.filename}: {error.strerror}.")
-
-    if not source.is_dir():
-        if source.suffix.lower() in RAW_SUFFIXES:
-            yield source
-        return
-    visited = set()
-    for folder, inner, names in os.walk(source, onerror=unreadable, followlinks=True):
-        real = Path(folder).resolve()
-        if real in visited:
-            inner.clear()
-            continue
-        visited.add(real)
-        inner[:] = sorted(name for name in inner if not name.startswith("."))
-        for name in sorted(names):
-            path = Path(folder, name)
-            if not name.startswith(".") and path.suffix.lower() in RAW_SUFFIXES:
-                yield path
