@@ -61,7 +61,7 @@ def halve(logs: Tensor) -> Tensor:
 
 
 def smooth_double(logs: Tensor) -> Tensor:
-    """Split pixels along the quartic that has their neighbours' means. Two are lost at each side."""
+    """Split pixels along the quartic that has their neighbours' means. Two are lost a side."""
     for axis in (2, 3):
         size = logs.shape[axis] - 4
         far_before, before, here, after, far_after = (logs.narrow(axis, n, size) for n in range(5))
@@ -133,7 +133,9 @@ class DetailStage(nn.Module):
         for block in self.blocks:
             x = trim(x, 2) + block(x)
         children = self.last(x).float().contiguous()
-        gain = trim(relief.contrast.clamp(max=_MOST_CONTRAST) * relief.colour, HALO - RELIEF_HALO)
+        # The faintest contrast is only the sky's own curvature, and must not seed any texture.
+        size = (relief.contrast - 3 * _FAINTEST).clamp(0, _MOST_CONTRAST)
+        gain = trim(size * relief.colour, HALO - RELIEF_HALO)
         detail = (gain * strength)[:, :, None] * children[:, None]
         return without_detail(logs) + functional.pixel_shuffle(detail.flatten(1, 2), 2), x
 

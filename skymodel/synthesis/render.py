@@ -9,9 +9,11 @@ import numpy as np
 import torch
 
 from skymodel.networks.detail import DetailStage
+from skymodel.run import load_model
 from skymodel.synthesis.enlarge import Enlargement
 from skymodel.synthesis.ground import GROUNDS, plain_ground, with_mirror
-from skymodel.synthesis.tiles import BAND_PIXELS
+from skymodel.synthesis.tiles import smooth_rows
+from skymodel.training.hardware import choose_device
 from skyprep.arrays import Image
 from skyprep.errors import SkyError
 from skyprep.formats.exr import write_exr_bands
@@ -21,6 +23,7 @@ from skyprep.image import Sky
 from skyprep.sky.disc import Disc, sun_disc
 
 SHIPPED_DETAIL = Path(__file__).parents[1] / "weights" / "detail"
+_BAND_PIXELS = 1 << 16
 _BLOCKY = 1.2  # a dome's pixel may be this much wider than the output's
 
 
@@ -45,7 +48,7 @@ class Render:
         self.base, self.enlargement = base, Enlargement(base, cloud, seed, detail)
 
     def sky(self, projection: Projection, ground: str = "plain", sun: bool = True) -> Sky:
-        """Return the whole image. Without `sun` the disc is left out, but still lights the ground."""
+        """Return the whole image. Without `sun` there is no disc, but the ground is still lit."""
         pixels, top = np.empty((*projection.shape, 3), np.float32), 0
         for band in self._bands(projection, ground, sun, None):
             pixels[top : top + len(band)] = band
@@ -87,11 +90,14 @@ class Render:
         grid, horizon = self.enlargement.grid, _sky_rows(target)
         doublings = int(np.ceil(np.log2(grid.pixel_angle / (_BLOCKY * target.pixel_angle))))
         if doublings > 0:
-            bands = self.enlargement.level(doublings).resampled(target, _split(target, 0, horizon))
+            dome = self.enlargement.level(doublings)
+            grid, bands = dome.grid, dome.resampled(target, _split(target, 0, horizon))
         else:
             bands = resample_bands(self.base.pixels, grid, target)
         disc, top = self._disc(target) if sun else None, 0
         for pixels in bands:
+            if isinstance(target, LatLong):
+                smooth_rows(pixels, top, grid)
             if disc:
                 disc.draw(pixels, top)
             yield pixels[: horizon - top]
@@ -113,8 +119,12 @@ class Render:
         return Disc(disc.rows[shows], disc.columns[shows], disc.radiance[shows] * gain)
 
 
-def load_detail(run: Path, device: str | torch.device | None = None) -> DetailStage | None:
-    return None
+def load_detail(run: Path, device: str | torch.device | None = None) -> DetailStage:
+    """Return the stage that `skymodel train --model detail` left in a folder."""
+    model = load_model(run)
+    if not isinstance(model.network, DetailStage):
+        raise SkyError(f"{run}: holds a {model.settings.model} run. Name a detail run.")
+    return model.network.to(choose_device(device))
 
 
 def _sky_rows(target: Projection) -> int:
@@ -123,7 +133,7 @@ def _sky_rows(target: Projection) -> int:
 
 
 def _split(target: Projection, top: int, bottom: int) -> list[slice]:
-    step = max(2, BAND_PIXELS // target.width)
+    step = max(2, _BAND_PIXELS // target.width)
     return [slice(row, min(row + step, bottom)) for row in range(top, bottom, step)]
 
 

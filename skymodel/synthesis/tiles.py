@@ -7,7 +7,7 @@ from itertools import product
 import numpy as np
 from numba import njit
 
-from skyprep.arrays import Image, Mask
+from skyprep.arrays import Floats, Image, Mask
 from skyprep.geometry.overlaps import Overlaps, overlaps
 from skyprep.geometry.projections import Dome, Projection
 from skyprep.geometry.sparse import Indices, gather
@@ -16,7 +16,6 @@ from skyprep.threads import in_threads
 # A ring of lat-long rows crosses four tiles for each tile of the dome's width, and their halos
 # reach as many again in the level below.
 _KEPT_PER_TILE_ACROSS = 8
-BAND_PIXELS = 1 << 16
 
 
 class TiledDome:
@@ -93,6 +92,37 @@ class TiledDome:
             self.pool[self.slots[tile], : len(rows), : len(columns)] = pixels
         self.slots.move_to_end(tile)
         return self.slots[tile]
+
+
+def smooth_rows(band: Image, top: int, dome: Dome) -> None:
+    """Blur lat-long rows in place over the width of one pixel of the dome they were drawn from.
+
+    Towards the zenith that is many columns. They would show as steps, which line up into a seam
+    on each of the dome's axes, and one of those is the wrap. Each row keeps its energy.
+    """
+    width = band.shape[1]
+    zenith_angles = (top + np.arange(len(band)) + 0.5) * 2 * np.pi / width
+    ring_pixels = np.pi * dome.width * dome.radius_at(np.minimum(zenith_angles, np.pi / 2))
+    _box_blur(band, width / np.maximum(ring_pixels, 2))
+
+
+@njit(cache=True, nogil=True)
+def _box_blur(band: Image, spans: Floats) -> None:
+    """Average each row, which wraps, over a span of columns that need not be whole."""
+    width = band.shape[1]
+    for y, span in enumerate(spans):
+        if span <= 1:
+            continue
+        reach = int((span - 1) / 2)
+        edge = (span - 1) / 2 - reach
+        for channel in range(3):
+            row = band[y, :, channel]
+            wrapped = np.concatenate((row[width - reach - 1 :], row, row[: reach + 1]))
+            total = wrapped[1 : 2 * reach + 2].astype(np.float64).sum()
+            for x in range(width):
+                after = np.float64(wrapped[x + 2 * reach + 2])
+                row[x] = max(total + edge * (wrapped[x] + after), 0) / span
+                total += after - wrapped[x + 1]
 
 
 @njit(cache=True, nogil=True)

@@ -17,6 +17,7 @@ MODELS = {
     "skynet": "skymodel.training.models.skynet:DEFAULT",
     "skynet-adversarial": "skymodel.training.models.skynet:ADVERSARIAL",
     "cloudnet": "skymodel.training.models.cloudnet:DEFAULT",
+    "supergan": "skymodel.training.models.supergan:DEFAULT",
     "detail": "skymodel.training.models.detail:DEFAULT",
 }
 

@@ -1,0 +1,142 @@
+"""Train the shipped detail stage, and measure it on the skies that it never saw.
+
+    python -m pipelines.detail_model train pyramid.zarr runs/detail --export OUT
+    python -m pipelines.detail_model measure pyramid.zarr [RUN] [--picture OUT.png]
+
+The pyramid holds the 57 stock skies as stereographic domes of 512 px.
+"""
+
+from dataclasses import replace
+from pathlib import Path
+
+import click
+import cv2
+import numpy as np
+from scipy import ndimage
+
+from skymodel.evaluation.features import FeatureNetwork
+from skymodel.evaluation.patches import exposure_of, patch_kid, visible
+from skymodel.run import load_model
+from skymodel.synthesis.enlarge import Enlargement
+from skymodel.synthesis.render import SHIPPED_DETAIL, Render, load_detail
+from skymodel.training.api import train
+from skyprep.arrays import Floats
+from skyprep.colour import luminance
+from skyprep.geometry.extend import extend
+from skyprep.geometry.projections import LatLong
+from skyprep.image import Sky, reproject
+from skyprep.preview import contact_sheet, save_png, tonemap
+from skyprep.pyramid.reader import Pyramid
+
+HELD_OUT = (
+    "aristea_wreck",
+    "table_mountain",
+    "wasteland_clouds",
+    "overcast_soil",
+    "resting_place",
+    "approaching_storm",
+)
+KIMG = 100
+FACTOR = 4
+PATCH = 56
+_OCTAVES = (1 / 8, 1 / 4), (1 / 4, 1 / 2)
+_PATH = click.Path(path_type=Path)
+
+
+@click.group(help=__doc__)
+def main() -> None:
+    pass
+
+
+@main.command("train")
+@click.argument("pyramid", type=_PATH)
+@click.argument("run", type=_PATH)
+@click.option("--kimg", default=KIMG, type=float)
+@click.option("--export", type=_PATH, help="A new folder for the weights alone.")
+def train_stage(pyramid: Path, run: Path, kimg: float, export: Path | None) -> None:
+    groups = {
+        entry.group for entry in Pyramid(pyramid).catalogue if entry.name.startswith(HELD_OUT)
+    }
+    config = {"held_out_groups": sorted(groups), "batch": 8}
+    if train(pyramid, model="detail", run=run, kimg=kimg, config=config).finished and export:
+        load_model(run).export(export)
+
+
+@main.command()
+@click.argument("pyramid", type=_PATH)
+@click.argument("run", type=_PATH, default=SHIPPED_DETAIL)
+@click.option("--picture", type=_PATH, help="Where to save 100% crops of a 16K sky.")
+def measure(pyramid: Path, run: Path, picture: Path | None) -> None:
+    """Shrink the held-out skies 4×, enlarge them again, and compare with the originals."""
+    real, stage = held_out_skies(Pyramid(pyramid), run), load_detail(run)
+    small = [reproject(sky, replace(sky.grid, width=sky.grid.width // FACTOR)) for sky in real]
+    methods = {
+        "real": real,
+        "bicubic": [bicubic(sky) for sky in small],
+        "no detail": [Render(sky, detail=None).sky(real[0].grid) for sky in small],
+        "detail stage": [Render(sky, detail=stage).sky(real[0].grid) for sky in small],
+    }
+    network, truth = FeatureNetwork(), [power_spectrum(sky, sky) for sky in real]
+    click.echo(f"{len(real)} skies. Power is in dB from the real one, in the two new octaves.")
+    for name, skies in methods.items():
+        kids = [patch_kid(real, skies, network, size=PATCH, seed=seed) for seed in range(3)]
+        spectra = [power_spectrum(*pair) for pair in zip(skies, real, strict=True)]
+        errors = 10 * np.log10(np.divide(spectra, truth))
+        frequencies = np.arange(errors.shape[1]) / PATCH
+        octaves = [errors[:, (frequencies > low) & (frequencies <= top)] for low, top in _OCTAVES]
+        click.echo(
+            f"{name:>12}: KID {np.mean(kids):.3f} ± {np.std(kids, ddof=1):.3f}, "
+            f"power {octaves[0].mean():+.1f} and {octaves[1].mean():+.1f}, "
+            f"RMS {np.sqrt(np.mean(np.hstack(octaves) ** 2)):.1f}"
+        )
+    if picture:
+        save_crops(real[_PICTURED], run, picture)
+
+
+def held_out_skies(pyramid: Pyramid, run: Path) -> list[Sky]:
+    """Return them with their obstacles painted over, which would otherwise bleed into the sky."""
+    groups, skies = load_model(run).held_out_groups, []
+    for index, entry in enumerate(pyramid.catalogue):
+        if entry.group in groups:
+            sky = pyramid.sky(index, with_sun=False)
+            filled = extend(sky.pixels, visible(sky)) * sky.grid.covered()[..., None]
+            skies.append(replace(sky, pixels=filled))
+    return skies
+
+
+def bicubic(sky: Sky, factor: int = FACTOR) -> Sky:
+    pixels = extend(sky.pixels, sky.grid.covered())
+    larger = cv2.resize(pixels, None, fx=factor, fy=factor, interpolation=cv2.INTER_CUBIC)
+    return Sky(np.maximum(larger, 1e-9).astype(np.float32), replace(sky.grid, width=len(larger)))
+
+
+def power_spectrum(sky: Sky, real: Sky) -> Floats:
+    """Return log luminance's power by cycles per patch, over the patches where `real` is sky."""
+    logs = np.log(luminance(sky.pixels) + 1e-9)
+    fits = ndimage.minimum_filter(visible(real), PATCH + 8, mode="constant")
+    corners = np.argwhere(fits[:: PATCH // 2, :: PATCH // 2]) * (PATCH // 2) - PATCH // 2
+    patches = np.stack([logs[y : y + PATCH, x : x + PATCH] for y, x in corners])
+    patches = patches - patches.mean((1, 2), keepdims=True)
+    power = (abs(np.fft.fft2(patches * np.outer(*[np.hanning(PATCH)] * 2))) ** 2).mean(0)
+    cycles = np.fft.fftfreq(PATCH, 1 / PATCH)
+    rings = np.hypot(cycles[:, None], cycles).round().astype(int).ravel()
+    return (np.bincount(rings, power.ravel()) / np.bincount(rings))[: PATCH // 2 + 1]
+
+
+_PICTURED = 4
+_CROP_ROWS, _CROP_COLUMNS = range(2048, 2448), slice(0, 600)
+
+
+def save_crops(sky: Sky, run: Path, path: Path) -> None:
+    """Save one crop of a 16K lat-long twice: smoothly enlarged, and with the detail stage."""
+    target, crops = LatLong(16384), []
+    bands = [slice(top, top + _CROP_ROWS.step * 4) for top in _CROP_ROWS[::4]]
+    for stage in (None, load_detail(run)):
+        rows = Enlargement(sky, None, 0, stage).level(4).resampled(target, bands)
+        crop = np.concatenate([band[:, _CROP_COLUMNS] for band in rows])
+        crops.append(tonemap(crop, exposure_of(sky)))
+    save_png(path, contact_sheet(crops, 2))
+
+
+if __name__ == "__main__":
+    main()
