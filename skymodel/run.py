@@ -111,7 +111,7 @@ class Model:
         cloudiest = max(sky.cloud_cover for sky in self.training_skies)
         if cover > max(cloudiest, 0.5):
             raise SkyError(
-                f"{self.settings.model} draws clear skies, not a cover of {cover:g}. Use a GAN's run."
+                f"{self.settings.model} draws clear skies, not a cover of {cover:g}. Train a GAN."
             )
         return min(cover, cloudiest)
 

@@ -6,7 +6,9 @@ from torch import Tensor, nn
 from skymodel.networks.conditions import Conditions
 
 _SHAPES, _STATES = 7, 5
-_RIDGE = 2e-3
+_RIDGE, _ROUNDS = 2e-3, 4
+_SKIES_TO_CHANGE_SHAPE = 0.5
+"""How much evidence it takes for the shape, and not just the colour, to follow the conditions."""
 _LEAST_SPREAD = 0.01
 
 
@@ -34,17 +36,23 @@ class Backdrop(nn.Module):
 
     def fit(self, images: Tensor, mask: Tensor, conditions: Conditions) -> None:
         """Fit to encoded images where `mask` is 1."""
-        summary, width = conditions.summary(), images.shape[-1]
+        summary, width, original = conditions.summary(), images.shape[-1], images
         self.limits.copy_(torch.stack([summary.amin(0), summary.amax(0)]))
         states, shapes = self._states(conditions).double(), _shapes(conditions, width).double()
         weighted = (shapes * mask.flatten(1)[:, :, None] / mask.sum()).mT
         normal = torch.einsum("nt,nu,nsr->tsur", states, states, weighted @ shapes)
-        moments = torch.einsum("nt,nsc->tsc", states, weighted @ images.flatten(2).mT.double())
-        terms = _STATES * _SHAPES
-        ridge = _RIDGE * torch.eye(terms, device=images.device)
-        solution = torch.linalg.solve(normal.reshape(terms, terms) + ridge, moments.flatten(0, 1))
-        self.coefficients.copy_(solution.unflatten(0, (_STATES, _SHAPES)))
-        rest = ((images - self(conditions, width)) * mask).movedim(1, 0).flatten(1)
+        ridge = torch.full_like(normal[..., 0, 0], _RIDGE)
+        ridge[1:, 1:] += _SKIES_TO_CHANGE_SHAPE / len(images)
+        normal = normal.flatten(0, 1).flatten(1) + ridge.flatten().diag()
+        for _ in range(_ROUNDS):
+            moments = torch.einsum("nt,nsc->tsc", states, weighted @ images.flatten(2).mT.double())
+            solution = torch.linalg.solve(normal, moments.flatten(0, 1))
+            self.coefficients.copy_(solution.unflatten(0, (_STATES, _SHAPES)))
+            # Skies differ in exposure and in what is hidden, and together these would bend the shape.
+            rest = (original - self(conditions, width)) * mask
+            seen = mask.mean((1, 2, 3), keepdim=True).clamp(min=1e-6)
+            images = original - rest.mean((1, 2, 3), keepdim=True) / seen
+        rest = rest.movedim(1, 0).flatten(1)
         variances, axes = torch.linalg.eigh(rest @ rest.T / mask.sum())
         spreads = variances.clamp(min=_LEAST_SPREAD**2).sqrt()
         self.palette.copy_(axes * spreads @ axes.T)

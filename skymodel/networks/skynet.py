@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from skymodel.networks.backdrop import Backdrop
 from skymodel.networks.base import Randomness, SkyNetwork
 from skymodel.networks.conditions import Conditions
 from skymodel.networks.layers import downsample, for_convolution, upsample
@@ -34,7 +35,7 @@ class FixupBlock(nn.Module):
 class SkyNet(SkyNetwork):
     """Draws at the width it was trained at, since its receptive field is counted in pixels."""
 
-    def __init__(self, widths: Sequence[int], resolution: int) -> None:
+    def __init__(self, widths: Sequence[int], resolution: int, *, head_spread: float) -> None:
         super().__init__()
         widths = widths[: resolution.bit_length() - 1]
         blocks = 2 * len(widths) - 1
@@ -45,7 +46,8 @@ class SkyNet(SkyNetwork):
         self.narrow = nn.ModuleList(_projection(lower, upper) for upper, lower in pairwise(widths))
         self.decoder = nn.ModuleList(FixupBlock(width, blocks) for width in widths[:-1])
         self.head = _projection(widths[0], 3)
-        nn.init.zeros_(self.head.weight)
+        self.head.weight.data *= head_spread
+        self.backdrop = Backdrop()
 
     def forward(self, conditions: Conditions) -> Tensor:
         # The cosine-distance map and three that follow from it and the grid; not the cloud cover.
@@ -57,7 +59,7 @@ class SkyNet(SkyNetwork):
             x = block(widen(downsample(x)))
         for index in reversed(range(len(skips))):
             x = self.decoder[index](skips[index].lerp(upsample(self.narrow[index](x)), 0.5))
-        return self.head(x).float()
+        return self.backdrop(conditions, self.resolution) + self.head(x).float()
 
     def draw(self, conditions: Conditions, randomness: Randomness, truncation: float = 1) -> Tensor:
         return self(conditions)

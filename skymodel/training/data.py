@@ -62,7 +62,7 @@ class SkySet:
         self.irradiance = torch.tensor(
             [[entry.anchor_gain * part for part in entry.sun_irradiance] for entry in self.entries]
         )
-        clipped = torch.tensor([entry.sun_clipped for entry in self.entries])
+        clipped = torch.tensor([entry.sun_clipped for entry in self.entries], dtype=torch.bool)
         self.sun_trusted = ~clipped | clipped.all()
 
         # Stratified, every band of sun elevation is drawn equally often (DeepSky, A.2).
@@ -140,7 +140,7 @@ class SkySet:
         sky = self.pyramid.sky(self.indices[position], width, with_sun=with_sun, anchored=True)
         if sky.grid != self.projection:
             sky = reproject(replace(sky, valid=None), self.projection)
-        covered = self.projection.covered()
+        covered = dome_mask(self.projection, torch.device("cpu"))[0, 0].bool().numpy()
         known = covered & self._unobstructed(position, width)
         if with_sun:  # in linear light a low sun would flood the filling
             pixels = np.expm1(extend(np.log1p(sky.pixels), known))

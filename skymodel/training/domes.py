@@ -1,9 +1,12 @@
 """What the models that draw whole domes have in common: their product, data and sample sheet."""
 
+from dataclasses import replace
+
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from skymodel.networks.backdrop import Backdrop
 from skymodel.networks.base import Randomness, SeededRandomness, SkyNetwork
 from skymodel.networks.conditions import Conditions, dome_mask
 from skymodel.networks.sunlight import Sunlight
@@ -41,6 +44,14 @@ class DomeObjective(Objective):
     def fit_to_data(self) -> None:
         skies = self.setup.skies
         self.product.sunlight.fit(skies.irradiance[skies.sun_trusted].to(self.setup.device))
+
+    def fit_backdrop(self, backdrop: Backdrop, *, cloud_cover: bool = True) -> None:
+        """Without `cloud_cover` it is fitted to the sun alone, and ignores the cover ever after."""
+        survey = self.setup.skies.survey.to(self.setup.device)
+        conditions = replace(
+            survey.conditions, cloud_cover=survey.conditions.cloud_cover * cloud_cover
+        )
+        backdrop.fit(self.setup.encoding.encode(survey.radiance), survey.mask, conditions)
 
     def load(self, step: Step) -> Batch:
         return self.setup.skies.draw(step.rng(), self.setup.settings.batch)

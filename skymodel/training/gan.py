@@ -77,9 +77,7 @@ class GanObjective(DomeObjective):
         super().fit_to_data()
         self.generator.level.fill_(self.settings.level_after(0))
         if self.settings.conditioned:
-            survey = self.setup.skies.survey.to(self.setup.device)
-            images = self.setup.encoding.encode(survey.radiance)
-            self.generator.backdrop.fit(images, survey.mask, survey.conditions)
+            self.fit_backdrop(self.generator.backdrop)
 
     def generate(self, step: Step, batch: Batch, level: float) -> tuple[Tensor, Losses]:
         """Return the fakes and any further losses. The generator descends `generator_extra` too."""

@@ -14,6 +14,8 @@ def build(settings: GanSettings) -> DomeProduct:
 
 _PRESET = {
     "loss": "wasserstein",
+    # At the usual 10, the generator hardly learns to vary within a short run.
+    "gradient_penalty": 1,
     "residual": False,
     "judge_patches": False,
     "augment": False,
@@ -23,6 +25,7 @@ _PRESET = {
 _THESIS = AS_IN_THESIS | {
     "channels": (512, 512, 512, 512, 256, 128, 64, 32, 16),
     "latent": 512,
+    "gradient_penalty": 10,
     "phase_kimg": 600,
 }
 _ON_CPU = {
@@ -35,5 +38,5 @@ _ON_CPU = {
     "phase_kimg": 1,
 }
 
-DEFAULT = Recipe(GanSettings, build, GanObjective, _PRESET, _ON_CPU)
+DEFAULT = Recipe(GanSettings, build, GanObjective, _PRESET, _ON_CPU | {"learning_rate": 0.008})
 THESIS = Recipe(GanSettings, build, GanObjective, _PRESET | _THESIS, _ON_CPU)

@@ -18,12 +18,15 @@ _SCALES = (1, 2)
 
 class SkyNetSettings(AdversarialSettings):
     channels: Channels = 32, 64, 128, 256, 256
+    backdrop: bool = True
     adversarial_weight: float = Field(0, ge=0)
     """Relative to L1. At 0 there is no discriminator."""
 
 
 def build(settings: SkyNetSettings) -> DomeProduct:
-    return DomeProduct(SkyNet(settings.channels, settings.resolution))
+    return DomeProduct(
+        SkyNet(settings.channels, settings.resolution, head_spread=0.1 if settings.backdrop else 1)
+    )
 
 
 class SkyNetObjective(DomeObjective):
@@ -40,6 +43,11 @@ class SkyNetObjective(DomeObjective):
                 "discriminator", self.discriminators, lr=0.002, betas=(0.0, 0.99)
             )
             self.adversary = Adversary(learner, self.settings)
+
+    def fit_to_data(self) -> None:
+        super().fit_to_data()
+        if self.settings.backdrop:
+            self.fit_backdrop(self.product.sky.backdrop, cloud_cover=False)
 
     def learn_sky(self, step: Step, images: Tensor, batch: Batch) -> Losses:
         with self.setup.autocast():
