@@ -22,6 +22,7 @@ _SKIES, _COVER = 256, 0.15
 _CLOUD_STOPS = 0.5
 _SETTINGS: dict[str, Any] = {
     "channels": (16, 32, 64, 64),
+    "backdrop": False,  # as in the paper, where the network draws the whole sky
     "where": "cloud_cover >= 0",
     "holdout": 0.25,
 }

@@ -6,8 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from skymodel.evaluation.features import DEFAULT_NETWORK, FeatureNetwork, FeaturesUnavailableError
+from skymodel.evaluation.memorisation import Gallery, Likeness, measure_memorisation
 from skymodel.evaluation.paired import Draw, compare_pairs
-from skymodel.evaluation.perceptual import Gallery, measure_memorisation, measure_realism
+from skymodel.evaluation.perceptual import measure_realism
 from skymodel.evaluation.results import (
     Comparison,
     Perceptual,
@@ -37,7 +38,7 @@ class Evaluation:
     histograms: dict[str, Floats]
     """The mean logarithmic histogram of the `real` skies and of the `model`'s."""
     gallery: Gallery
-    """Pairs of pictures under `pairs`, and under `memorisation` and `coverage` if measured."""
+    """Picture pairs under `pairs`, and under names like `pixels_closest` and `pixels_coverage`."""
 
 
 def evaluate(
@@ -67,22 +68,22 @@ def evaluate(
     except FeaturesUnavailableError as error:
         if features != DEFAULT_NETWORK:
             raise
-        notes.append(f"KID, FID, memorisation and coverage are left out: {error}")
+        notes.append(f"KID, FID and perceptual neighbours are left out: {error}")
 
     draw = _drawing(model, split.judged.projection, seed, device)
     pairs = compare_pairs(split, draw, samples)
-    perceptual, gallery = None, {"pairs": pairs.pictures}
+    perceptual, likenesses = None, {"pixels": Likeness.of_pixels()}
     if network:
         domes, patches = measure_realism(split, draw, network, samples)
-        copies = None
-        if memorisation and len(split.training):
-            copies, neighbours = measure_memorisation(split, draw, network, samples)
-            gallery |= neighbours
         if not domes:
             notes.append("KID and FID need two or more skies to judge on.")
-        perceptual = Perceptual(
-            network=network.name, domes=domes, patches=patches, memorisation=copies
-        )
+        perceptual = Perceptual(network=network.name, domes=domes, patches=patches)
+        likenesses["perceptual"] = Likeness.perceptual(network, split.judged.projection.width)
+    copies, gallery = {}, {"pairs": pairs.pictures}
+    if memorisation and len(split.training):
+        for name, likeness in likenesses.items():
+            copies[name], sheets = measure_memorisation(split, draw, likeness, samples)
+            gallery |= {f"{name}_{kind}": sheet for kind, sheet in sheets.items()}
     results = Results(
         run=str(run),
         pyramid=str(pyramid),
@@ -95,6 +96,7 @@ def evaluate(
         notes=notes,
         mean=_mean(pairs.skies),
         perceptual=perceptual,
+        memorisation=copies,
         skies=pairs.skies,
     )
     histograms = {name: np.mean(each, axis=0) for name, each in pairs.histograms.items()}

@@ -1,18 +1,16 @@
-"""The figures that need a pretrained network: KID, FID, memorisation and coverage."""
+"""KID and FID between real and generated skies, on whole domes and on patches."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
 from skymodel.evaluation.distances import fid, kid
 from skymodel.evaluation.features import FeatureNetwork
 from skymodel.evaluation.lighting import LitDome
-from skymodel.evaluation.neighbours import Neighbours, search, turn_matrices, turned_pictures
-from skymodel.evaluation.paired import SHOWN, Draw
+from skymodel.evaluation.paired import Draw
 from skymodel.evaluation.patches import dome_picture, patches_of
-from skymodel.evaluation.results import Distance, Memorisation, Realism
+from skymodel.evaluation.results import Distance, Realism
 from skymodel.evaluation.skies import RealDomes, Split
 from skyprep.arrays import Floats
 from skyprep.image import Sky
@@ -22,8 +20,6 @@ PATCH = 56
 _SMALLEST_DOME_FOR_PATCHES = 256
 _PATCHES_PER_SAMPLE = 4
 _LOSSLESS_TURNS = 8
-
-Gallery = dict[str, list[tuple[Picture, Picture]]]
 
 
 def input_size(network: FeatureNetwork, resolution: int) -> int:
@@ -101,47 +97,3 @@ def _described(
 def _realism(truth: _Features, generated: _Features, known: _Features, size: int) -> Realism | None:
     model = truth.distance_to(generated)
     return model and Realism(input_size=size, model=model, baseline=truth.distance_to(known))
-
-
-def measure_memorisation(
-    split: Split, draw: Draw, network: FeatureNetwork, samples: int
-) -> tuple[Memorisation, Gallery]:
-    """Ask for the training skies' own conditions, under which a model would show its copies."""
-    training, turns = split.training, turn_matrices()
-    asked = (training.entries[number * len(training) // samples] for number in range(samples))
-    generated = [dome_picture(draw(number, entry)) for number, entry in enumerate(asked)]
-    unseen = range(len(split.judged) if split.held_out else 0)
-    held_out = [turned_pictures(split.judged, position, turns[:1])[0] for position in unseen]
-    describe = partial(network.layout, size=input_size(network, training.settings.resolution))
-    ours, theirs = search([generated, held_out], training, describe, turns)
-
-    groups, reverse = [entry.group for entry in training.entries], ours.distances.min(0)
-    usual = float(np.median(theirs.nearest)) if held_out else None
-    figures = Memorisation(
-        generated_samples=samples,
-        held_out_samples=len(held_out),
-        training_skies=len(training),
-        rotations=len(turns),
-        generated_to_training=np.median(ours.nearest),
-        held_out_to_training=usual,
-        training_to_generated=np.median(reverse),
-        generated_copies=ours.copy_share(groups),
-        held_out_copies=theirs.copy_share(groups) if held_out else None,
-        coverage=None if usual is None else (reverse <= usual).mean(),
-    )
-    return figures, _gallery(ours, generated, split, turns)
-
-
-def _gallery(found: Neighbours, generated: list[Picture], split: Split, turns: Floats) -> Gallery:
-    """Return the closest matches, where copies would be, and a spread of training skies."""
-
-    def pair(query: int, position: int) -> tuple[Picture, Picture]:
-        turn = turns[found.turns[query, position]]
-        return generated[query], turned_pictures(split.training, position, turn[None])[0]
-
-    closest = np.argsort(found.nearest)[:SHOWN]
-    spread = np.unique(np.linspace(0, len(split.training) - 1, SHOWN).round().astype(int))
-    return {
-        "memorisation": [pair(query, int(found.distances[query].argmin())) for query in closest],
-        "coverage": [pair(int(found.distances[:, at].argmin()), int(at))[::-1] for at in spread],
-    }

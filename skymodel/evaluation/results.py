@@ -47,10 +47,12 @@ class Realism(BaseModel):
 class Memorisation(BaseModel):
     """Distances are medians to the nearest neighbour; shares are from 0 to 1."""
 
+    measure: str
+    """`pixels`, or the feature network's name."""
     generated_samples: int
     held_out_samples: int
     training_skies: int
-    rotations: int
+    orientations: int
     generated_to_training: Figure
     held_out_to_training: Figure
     training_to_generated: Figure
@@ -63,7 +65,6 @@ class Perceptual(BaseModel):
     network: str
     domes: Realism | None
     patches: Realism | None
-    memorisation: Memorisation | None
 
 
 class Results(BaseModel):
@@ -80,6 +81,8 @@ class Results(BaseModel):
     notes: list[str]
     mean: Comparison
     perceptual: Perceptual | None
+    memorisation: dict[str, Memorisation]
+    """Under `pixels` and `perceptual`, where measured."""
     skies: list[SkyResult]
 
 

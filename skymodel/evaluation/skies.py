@@ -74,8 +74,7 @@ class RealDomes:
     def __init__(self, skies: SkySet) -> None:
         self.sun_in_image = skies.settings.sun_in_image
         if self.sun_in_image:  # the sun is drawn after turning, which keeps its energy
-            settings = skies.settings.model_copy(update={"sun_in_image": False})
-            skies = SkySet(skies.pyramid, skies.indices, settings)
+            skies = with_settings(skies, sun_in_image=False)
         self.skies = skies
 
     def __len__(self) -> int:
@@ -94,6 +93,11 @@ class RealDomes:
         pixels = batch.radiance[0].permute(1, 2, 0).numpy() * grid.covered()[..., None]
         sky = Sky(pixels, grid, Metadata(sun=sun), batch.mask[0, 0].numpy() > 0)
         return add_sun(sky, sun) if sun and self.sun_in_image else sky
+
+
+def with_settings(skies: SkySet, **changes: object) -> SkySet:
+    """Return the same skies, prepared in another way."""
+    return SkySet(skies.pyramid, skies.indices, skies.settings.model_copy(update=changes))
 
 
 def turn_matrix(degrees: float) -> Floats:

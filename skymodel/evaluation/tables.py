@@ -62,9 +62,7 @@ def tables(results: Results) -> dict[str, Table]:
     found = {"light": _light(mean)} | {name: _section(mean, name) for name in _SECTIONS}
     if perceptual and perceptual.domes:
         found["realism"] = _realism(perceptual)
-    if perceptual and perceptual.memorisation:
-        found["memorisation"] = _memorisation(perceptual.network, perceptual.memorisation)
-    return found
+    return found | {name: _memorisation(each) for name, each in results.memorisation.items()}
 
 
 def as_text(results: Results) -> str:
@@ -121,7 +119,7 @@ def _realism(perceptual: Perceptual) -> Table:
     return Table(f"KID and FID ({perceptual.network})", caption, ("Model", BASELINE), rows)
 
 
-def _memorisation(network: str, found: Memorisation) -> Table:
+def _memorisation(found: Memorisation) -> Table:
     rows = [
         _row(
             "Distance to the nearest training sky",
@@ -134,7 +132,7 @@ def _memorisation(network: str, found: Memorisation) -> Table:
         _row("Samples", found.generated_samples, found.held_out_samples),
     ]
     caption = (
-        f"Medians, against {found.training_skies} training skies at {found.rotations} rotations. "
+        f"Medians, against {found.training_skies} training skies turned {found.orientations} ways. "
         "A model that copies is nearer to its training skies than held-out skies are."
     )
-    return Table(f"Memorisation ({network})", caption, ("Model", "Held-out sky"), rows)
+    return Table(f"Memorisation ({found.measure})", caption, ("Model", "Held-out sky"), rows)

@@ -32,10 +32,10 @@ def test_the_command_gives_json_and_a_self_contained_report(network, store, trai
     assert [sky["name"] for sky in found["skies"]] == ["birch", "elm", "fir"]
     assert found["held_out"] and found["perceptual"]["network"] == "facebook/dinov2-small"
     assert found["perceptual"]["domes"]["model"]["other_samples"] == 4
-    assert found["perceptual"]["memorisation"]["training_skies"] == 5
+    assert found["memorisation"]["perceptual"]["training_skies"] == 5
     html = page.read_text(encoding="utf-8")
     addresses = re.findall(r'(?:src|href)="(.{10})', html)
-    assert addresses == ["data:image"] * 7
+    assert addresses == ["data:image"] * 9
     assert "<h1>&lt;b&gt;&amp;</h1>" in html
 
 
@@ -44,7 +44,7 @@ def test_without_transformers_the_rest_is_measured_and_the_extra_named(store, tr
     run = trained()
     result = invoke(run, store, "--samples", 3)
     assert result.exit_code == 0
-    assert "skydome[perceptual]" in result.stdout and "Earth mover" in result.stdout
+    assert "skydome[perceptual]" in result.stdout and "Memorisation (pixels)" in result.stdout
     assert invoke(run, store, "--features", "another/network").exit_code == 1
 
 

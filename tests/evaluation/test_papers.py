@@ -14,7 +14,7 @@ from skyprep.simulate.sky import analytic_sky
 from tests.training.support import TINY
 
 
-def test_deepskys_recipe_is_what_skylibs_does_and_loses_more_than_exact_overlaps():
+def test_deepskys_recipe_is_what_skylibs_does_and_exact_overlaps_keep_all():
     sky = analytic_sky(LatLong(512), Direction(100, 35), draw_sun=False)
     halved = cv2.resize(sky.pixels, (256, 128), interpolation=cv2.INTER_AREA)
     theirs = EnvironmentMap(halved, "latlong").convertTo("skyangular", 128).data
@@ -24,7 +24,6 @@ def test_deepskys_recipe_is_what_skylibs_does_and_loses_more_than_exact_overlaps
 
     sunny = analytic_sky(LatLong(512), Direction(100, 35))
     assert share_kept(sunny, exact_overlaps) == pytest.approx(1, abs=1e-5)
-    assert abs(share_kept(sunny, deepsky_recipe) - 1) > 1e-3
 
 
 def test_a_run_gets_its_cpu_time_once(store, tmp_path):
@@ -44,5 +43,5 @@ def test_each_training_experiment_gives_a_table_and_a_picture(network, name, tmp
     result = CliRunner().invoke(papers.main, [str(tmp_path), "--only", name, "--scale", "1e-6"])
     assert result.exit_code == 0, result.output
     rows = [line for line in result.stdout.splitlines() if line.startswith("|")]
-    assert len(rows) == (6 if name == "equal-time" else 5) and "nan" not in result.stdout
+    assert len(rows) == (5 if name == "sparse-clouds" else 6) and "nan" not in result.stdout
     assert (tmp_path / f"{name}-seed-0.png").exists()

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from skymodel.evaluation.features import FeatureNetwork, FeaturesUnavailableError
+from skymodel.evaluation.memorisation import Likeness, measure_memorisation
 from skymodel.evaluation.patches import patch_kid, sky_patches
-from skymodel.evaluation.perceptual import measure_memorisation
 from skymodel.evaluation.skies import RealDomes, split_skies
 from skymodel.run import load_model
 from skyprep.errors import SkyError
@@ -49,7 +49,7 @@ def test_turned_copies_are_caught_and_one_repeated_sky_covers_little(network, st
     training = RealDomes(split.training)
 
     def measure(draw):
-        return measure_memorisation(split, draw, network, 5)[0]
+        return measure_memorisation(split, draw, Likeness.perceptual(network, 32), 5)[0]
 
     copier = measure(lambda number, _: training.dome(number, 60 * number + 3))
     assert copier.generated_copies == copier.coverage == 1 and copier.held_out_copies == 0
@@ -60,6 +60,27 @@ def test_turned_copies_are_caught_and_one_repeated_sky_covers_little(network, st
     grid = split.training.projection
     novel = measure(lambda n, entry: Sky(painted(grid, entry.sun_direction, 0.4, 50 + n), grid))
     assert novel.generated_copies == 0
+
+
+def test_pixels_catch_noisy_mirrored_copies_at_any_turn_and_no_new_sky(store, trained):
+    split = split_skies(load_model(trained(resolution=32)), Pyramid(store), 5)
+    training, grid, rng = (
+        RealDomes(split.training),
+        split.training.projection,
+        np.random.default_rng(0),
+    )
+
+    def copy(number, _):
+        mirrored = training.dome(number, rng.uniform(0, 360)).pixels[::-1]
+        return Sky(np.float32(mirrored * rng.lognormal(0, 0.1, mirrored.shape)), grid)
+
+    def novel(number, entry):
+        return Sky(painted(grid, entry.sun_direction, 0.4, 50 + number), grid)
+
+    found = [
+        measure_memorisation(split, each, Likeness.of_pixels(), 5)[0] for each in (copy, novel)
+    ]
+    assert [each.generated_copies for each in found] == [1, 0]
 
 
 def test_a_folder_that_holds_no_network_is_refused_in_one_line(network, tmp_path):

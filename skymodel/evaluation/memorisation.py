@@ -1,0 +1,104 @@
+"""Whether a model copies its training skies, and whether it reaches them all (thesis 5.2.1)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Self
+
+import numpy as np
+
+from skymodel.evaluation.features import FeatureNetwork
+from skymodel.evaluation.neighbours import (
+    Describe,
+    Neighbours,
+    search,
+    turn_matrices,
+    turned_pictures,
+)
+from skymodel.evaluation.paired import SHOWN, Draw
+from skymodel.evaluation.patches import dome_picture
+from skymodel.evaluation.perceptual import input_size
+from skymodel.evaluation.results import Memorisation
+from skymodel.evaluation.skies import Split, with_settings
+from skymodel.training.data import SkySet
+from skyprep.arrays import Floats
+from skyprep.image import reproject
+from skyprep.preview import Picture
+
+Gallery = dict[str, list[tuple[Picture, Picture]]]
+
+
+@dataclass(frozen=True, eq=False)
+class Likeness:
+    """A way to tell how alike two domes are, at no more than `width` pixels."""
+
+    name: str
+    describe: Describe
+    width: int
+    turns: Floats
+
+    @classmethod
+    def perceptual(cls, network: FeatureNetwork, width: int) -> Self:
+        describe = partial(network.layout, size=input_size(network, width))
+        return cls(network.name, describe, 256, turn_matrices(12))
+
+    @classmethod
+    def of_pixels(cls) -> Self:
+        """Features take a noisy copy for a new sky. Coarse pixels do not, and afford every turn."""
+        return cls("pixels", _pixel_vectors, 32, turn_matrices(72, mirrored=True))
+
+
+def measure_memorisation(
+    split: Split, draw: Draw, likeness: Likeness, samples: int
+) -> tuple[Memorisation, Gallery]:
+    """Ask for the training skies' own conditions, under which a model would show its copies."""
+    width, turns = min(likeness.width, split.training.projection.width), likeness.turns
+    training, judged = (
+        with_settings(each, resolution=width) for each in (split.training, split.judged)
+    )
+    asked = (training.entries[number * len(training) // samples] for number in range(samples))
+    generated = [
+        dome_picture(reproject(draw(number, entry), training.projection))
+        for number, entry in enumerate(asked)
+    ]
+    unseen = range(len(judged) if split.held_out else 0)
+    held_out = [turned_pictures(judged, position, turns[:1])[0] for position in unseen]
+    ours, theirs = search([generated, held_out], training, likeness.describe, turns)
+
+    groups, reverse = [entry.group for entry in training.entries], ours.distances.min(0)
+    usual = float(np.median(theirs.nearest)) if held_out else None
+    figures = Memorisation(
+        measure=likeness.name,
+        generated_samples=samples,
+        held_out_samples=len(held_out),
+        training_skies=len(training),
+        orientations=len(turns),
+        generated_to_training=np.median(ours.nearest),
+        held_out_to_training=usual,
+        training_to_generated=np.median(reverse),
+        generated_copies=ours.copy_share(groups),
+        held_out_copies=theirs.copy_share(groups) if held_out else None,
+        coverage=None if usual is None else (reverse <= usual).mean(),
+    )
+    return figures, _gallery(ours, generated, training, turns)
+
+
+def _pixel_vectors(pictures: Sequence[Picture]) -> Floats:
+    """Return vectors whose distance is the root mean square difference, in eight-bit steps."""
+    flat = np.reshape(pictures, (len(pictures), -1)).astype(np.float32) - 128
+    return flat / np.float32(np.sqrt(flat.shape[1]))
+
+
+def _gallery(
+    found: Neighbours, generated: list[Picture], training: SkySet, turns: Floats
+) -> Gallery:
+    """Pair training skies with their nearest samples: the best matched, and an even spread."""
+
+    def pair(position: int) -> tuple[Picture, Picture]:
+        query = found.distances[:, position].argmin()
+        turn = turns[found.turns[query, position]]
+        return turned_pictures(training, position, turn[None])[0], generated[query]
+
+    closest = np.argsort(found.distances.min(0))[:SHOWN]
+    spread = np.unique(np.linspace(0, len(training) - 1, SHOWN).round().astype(int))
+    return {"closest": [*map(pair, closest.tolist())], "coverage": [*map(pair, spread.tolist())]}
