@@ -21,7 +21,8 @@ def deepsky_recipe(sky: Sky) -> Sky:
     half, dome = LatLong(sky.grid.width // 2), SkyAngular(sky.grid.width // 4)
     small = cv2.resize(sky.pixels, half.shape[::-1], interpolation=cv2.INTER_AREA)
     x, y = (part.astype(np.float32) - 0.5 for part in half.to_pixels(dome.directions()))
-    return Sky(cv2.remap(small, x, y.clip(0), cv2.INTER_LINEAR, None, cv2.BORDER_WRAP), dome)
+    pixels = cv2.remap(small, x, y.clip(0), cv2.INTER_LINEAR, None, cv2.BORDER_WRAP)
+    return Sky(np.asarray(pixels, np.float32), dome)
 
 
 def exact_overlaps(sky: Sky) -> Sky:

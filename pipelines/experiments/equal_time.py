@@ -9,7 +9,8 @@ _MODELS = ("progan-thesis", "stylegan-thesis", "stylegan")
 
 
 def run(lab: Lab) -> Table:
-    pyramid, table = lab.pyramid(_SKIES, _COVER), []
+    pyramid = lab.pyramid(_SKIES, _COVER)
+    table: Table = []
     pictures: dict[str, list[Picture]] = {}
     for model in _MODELS:
         trained = lab.trained(model, pyramid, _CPU_SECONDS, model=model, holdout=0.25)

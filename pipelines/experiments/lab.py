@@ -12,6 +12,7 @@ import cv2
 import numpy as np
 
 from skymodel.evaluation.features import FeatureNetwork
+from skymodel.evaluation.patches import at_width
 from skymodel.run import load_model
 from skymodel.training.api import train
 from skyprep.atomic import atomic_path
@@ -96,10 +97,7 @@ class Lab:
         """Save a picture with a caption over each row of domes, enlarged without smoothing."""
         strips = []
         for caption, pictures in rows.items():
-            tiles = [
-                cv2.resize(each, (_TILE, _TILE), interpolation=cv2.INTER_NEAREST)
-                for each in pictures
-            ]
+            tiles = [at_width(each, _TILE) for each in pictures]
             strip = np.pad(contact_sheet(tiles, len(tiles)), ((20, 2), (0, 0), (0, 0)))
             cv2.putText(
                 strip,

@@ -58,4 +58,5 @@ def _mean_kernel(first: Floats, ours: NDArray, second: Floats, theirs: NDArray) 
 
 def _covariance_factor(features: Floats) -> Floats:
     """Return a matrix R, at most square, whose RᵀR is the sample covariance."""
-    return np.linalg.qr((features - features.mean(0)) / np.sqrt(len(features) - 1), mode="r")
+    centred = (features - features.mean(0)) / np.sqrt(len(features) - 1)
+    return np.asarray(np.linalg.qr(centred, mode="r"))

@@ -63,7 +63,7 @@ def measure_light(dome: LitDome, where: Mask) -> Light:
     beam = float(luminance(np.array(dome.sun.irradiance))) if dome.sun else 0.0
     towards_sun = beam * dome.sun.direction.vector if dome.sun else np.zeros(3)
     diffuse = float(flux @ directions[:, 2].clip(0))
-    darkest = np.percentile(luminance(dome.whole.pixels[where]), _DARKEST_PERCENT)
+    darkest = float(np.percentile(luminance(dome.whole.pixels[where]), _DARKEST_PERCENT))
     return Light(
         irradiance_lux=WHITE_LUMINANCE * (diffuse + max(float(towards_sun[2]), 0)),
         diffuse_lux=WHITE_LUMINANCE * diffuse,

@@ -73,7 +73,7 @@ def measure_memorisation(
         held_out_samples=len(held_out),
         training_skies=len(training),
         orientations=len(turns),
-        generated_to_training=np.median(ours.nearest),
+        generated_to_training=float(np.median(ours.nearest)),
         held_out_to_training=usual,
         training_to_generated=np.median(reverse),
         generated_copies=ours.copy_share(groups),

@@ -31,10 +31,13 @@ def exposure_of(sky: Sky) -> float:
 def dome_picture(sky: Sky) -> Picture:
     """Return a whole dome at its own exposure, black where it shows no sky."""
     picture = tonemap(sky.pixels * visible(sky)[..., None])
-    if len(picture) <= _WIDEST_PICTURE:
-        return picture
-    size = _WIDEST_PICTURE, _WIDEST_PICTURE
-    return np.asarray(cv2.resize(picture, size, interpolation=cv2.INTER_AREA), np.uint8)
+    return at_width(picture, min(len(picture), _WIDEST_PICTURE))
+
+
+def at_width(picture: Picture, width: int) -> Picture:
+    """Shrink a square picture by averaging, or enlarge it so that its pixels stay visible."""
+    method = cv2.INTER_NEAREST if len(picture) <= width else cv2.INTER_AREA
+    return np.asarray(cv2.resize(picture, (width, width), interpolation=method), np.uint8)
 
 
 def patches_of(dome: Sky, size: int, count: int, rng: np.random.Generator) -> list[Picture]:

@@ -96,4 +96,6 @@ def _described(
 
 def _realism(truth: _Features, generated: _Features, known: _Features, size: int) -> Realism | None:
     model = truth.distance_to(generated)
-    return model and Realism(input_size=size, model=model, baseline=truth.distance_to(known))
+    if model is None:
+        return None
+    return Realism(input_size=size, model=model, baseline=truth.distance_to(known))

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
 
-import cv2
 import numpy as np
 from matplotlib.figure import Figure
 
 from skymodel.evaluation.api import Evaluation
 from skymodel.evaluation.histograms import BINNINGS
-from skymodel.evaluation.results import SkyResult
+from skymodel.evaluation.patches import at_width
+from skymodel.evaluation.results import Sections, SkyResult
 from skymodel.evaluation.tables import BASELINE, LABELS, headline, tables
 from skyprep.arrays import Floats
 from skyprep.inspection.page import new_figure, write_page
@@ -49,13 +49,13 @@ def _per_sky(skies: Sequence[SkyResult], section: str) -> Figure:
     names, (label, x) = list(skies[0].model[section]), horizontal_axis(skies)
     figure = new_figure(9, 4.2)
     grid = figure.subplots(2, len(names) // 2, sharex=True)
-    series = {
+    series: dict[str, tuple[list[Sections | None], str]] = {
         BASELINE: ([sky.baseline for sky in skies], _OTHER),
         "Model": ([sky.model for sky in skies], _MODEL),
     }
     for axes, name in zip(grid.flat, names, strict=True):
         for source, (rows, colour) in series.items():
-            y = np.array([row[section][name] if row else None for row in rows], float)
+            y = np.array([row[section][name] if row else None for row in rows], np.float64)
             axes.scatter(
                 x, y, s=18 if len(skies) < 50 else 5, c=colour, label=source, clip_on=False
             )
@@ -87,8 +87,6 @@ def _distribution(histograms: dict[str, Floats]) -> Figure:
 
 
 def _two_rows(pairs: Sequence[tuple[Picture, Picture]]) -> Picture:
-    """Put each pair's first picture over its second. Small domes keep their visible pixels."""
-    method = cv2.INTER_NEAREST if len(pairs[0][0]) < _TILE else cv2.INTER_AREA
-    ordered = [pair[side] for side in (0, 1) for pair in pairs]
-    tiles = [cv2.resize(each, (_TILE, _TILE), interpolation=method) for each in ordered]
-    return contact_sheet([np.asarray(tile, np.uint8) for tile in tiles], len(pairs))
+    """Put each pair's first picture over its second."""
+    tiles = [at_width(pair[side], _TILE) for side in (0, 1) for pair in pairs]
+    return contact_sheet(tiles, len(pairs))
