@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from pydantic import JsonValue
 from torch import nn
 
 from skymodel.networks.base import SeededRandomness
@@ -75,7 +76,11 @@ class Model:
             irradiance = network.get_submodule("sunlight")(encoded, mask, conditions)[0]
             light = Sun(sun, tuple((irradiance * (sun.elevation > -SUN_RADIUS_DEG)).tolist()))
         pixels = (self.encoding.decode(encoded) * mask)[0].permute(1, 2, 0).contiguous()
-        record = {"model": self.settings.model, "images": self.progress.images, "seed": seed}
+        record: dict[str, JsonValue] = {
+            "model": self.settings.model,
+            "images": self.progress.images,
+            "seed": seed,
+        }
         if self.settings.conditioned:
             record["cloud_cover"] = cover
         metadata = Metadata(scale=self.manifest.scale, sun=light, provenance={"sample": record})

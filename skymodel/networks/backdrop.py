@@ -48,7 +48,7 @@ class Backdrop(nn.Module):
             moments = torch.einsum("nt,nsc->tsc", states, weighted @ images.flatten(2).mT.double())
             solution = torch.linalg.solve(normal, moments.flatten(0, 1))
             self.coefficients.copy_(solution.unflatten(0, (_STATES, _SHAPES)))
-            # Skies differ in exposure and in what is hidden, and together these would bend the shape.
+            # Skies differ in exposure and in what is hidden, which together bend the shape.
             rest = (original - self(conditions, width)) * mask
             seen = mask.mean((1, 2, 3), keepdim=True).clamp(min=1e-6)
             images = original - rest.mean((1, 2, 3), keepdim=True) / seen

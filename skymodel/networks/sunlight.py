@@ -28,7 +28,6 @@ class Sunlight(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.layers = nn.Sequential(Dense(12, 32), Dense(32, 4, activate=False))
-        nn.init.zeros_(self.get_parameter("layers.1.weight"))
         self.register_buffer("strongest", torch.ones(()))
         self.register_buffer("to_luminance", torch.tensor(XYZ_FROM_RGB[1]).float(), False)
 
@@ -36,7 +35,13 @@ class Sunlight(nn.Module):
         """Start from the median of these RGB irradiances, and never exceed the strongest."""
         self.strongest.copy_((irradiance @ self.to_luminance).max().clamp(min=1e-9))
         with torch.no_grad():
+            self.get_parameter("layers.1.weight").zero_()
             self.get_parameter("layers.1.bias").copy_(self._encode(irradiance).median(0).values)
+
+    def make_room(self, irradiance: Tensor) -> None:
+        """Start afresh if these suns are clearly stronger than any that it can give."""
+        if (irradiance @ self.to_luminance).max() > 1.1 * self.strongest:
+            self.fit(irradiance)
 
     def forward(self, images: Tensor, mask: Tensor, conditions: Conditions) -> Tensor:
         """Return RGB irradiance, N × 3."""

@@ -152,9 +152,10 @@ def _restore(objective: Objective, resumed: Path | None, init: Path | None) -> P
         return load_checkpoint(resumed, objective)
     if init:
         start_from(init, objective)
+        objective.refit_to_data()
     else:
         objective.fit_to_data()
-        objective.average.load_state_dict(objective.product.state_dict())
+    objective.average.load_state_dict(objective.product.state_dict())
     return Progress()
 
 

@@ -58,8 +58,7 @@ def load_checkpoint(run: Path, objective: Objective) -> Progress:
 
 def start_from(parent: Path, objective: Objective) -> None:
     """Begin fine-tuning from a run's averaged weights, and its discriminators if it kept them."""
-    for product in objective.product, objective.average:
-        load_weights(parent, product)
+    load_weights(parent, objective.product)
     if (parent / CHECKPOINT).exists():
         tensors, _ = read_tensors(parent / CHECKPOINT)
         own = objective.state.state_dict()

@@ -42,8 +42,14 @@ class DomeObjective(Objective):
         self.sun_learner = self.learner("sunlight", product.sunlight, lr=0.01, betas=(0.9, 0.99))
 
     def fit_to_data(self) -> None:
+        self.product.sunlight.fit(self._trusted_suns())
+
+    def refit_to_data(self) -> None:
+        self.product.sunlight.make_room(self._trusted_suns())
+
+    def _trusted_suns(self) -> Tensor:
         skies = self.setup.skies
-        self.product.sunlight.fit(skies.irradiance[skies.sun_trusted].to(self.setup.device))
+        return skies.irradiance[skies.sun_trusted].to(self.setup.device)
 
     def fit_backdrop(self, backdrop: Backdrop, *, cloud_cover: bool = True) -> None:
         """Without `cloud_cover` it is fitted to the sun alone, and ignores the cover ever after."""

@@ -49,7 +49,7 @@ class Manifest(BaseModel):
             fields: dict[str, Any] = json.loads(path.read_bytes())
             check_version(path, fields)
             kind = recipe_for(fields["settings"]["model"]).settings
-            return cls(**fields | {"settings": kind.checked(fields["settings"], path)})
+            return cls.model_validate(fields | {"settings": kind.checked(fields["settings"], path)})
         except SkyError:
             raise
         except (ValueError, ValidationError, KeyError, TypeError) as error:

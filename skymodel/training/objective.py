@@ -100,6 +100,9 @@ class Objective(ABC):
     def fit_to_data(self) -> None:  # noqa: B027
         """Set the product's buffers from the data, when a run starts from scratch."""
 
+    def refit_to_data(self) -> None:  # noqa: B027
+        """Adjust a product that was trained on other data, when fine-tuning starts."""
+
     @abstractmethod
     def load(self, step: Step) -> Any:
         """Return the step's data, chosen with `step.rng()` alone. It may run ahead on a thread."""

@@ -24,6 +24,7 @@ class SkyNetSettings(AdversarialSettings):
 
 
 def build(settings: SkyNetSettings) -> DomeProduct:
+    # Adam at 1e-4 would take thousands of steps to grow a head that starts at zero.
     return DomeProduct(
         SkyNet(settings.channels, settings.resolution, head_spread=0.1 if settings.backdrop else 1)
     )
@@ -47,6 +48,7 @@ class SkyNetObjective(DomeObjective):
     def fit_to_data(self) -> None:
         super().fit_to_data()
         if self.settings.backdrop:
+            assert isinstance(self.product.sky, SkyNet)
             self.fit_backdrop(self.product.sky.backdrop, cloud_cover=False)
 
     def learn_sky(self, step: Step, images: Tensor, batch: Batch) -> Losses:
