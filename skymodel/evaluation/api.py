@@ -29,6 +29,7 @@ from skyprep.pyramid.catalogue import Entry
 from skyprep.pyramid.reader import Pyramid
 
 MOST_SAMPLES = 4096
+_FEW_SKIES = 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +78,8 @@ def evaluate(
         domes, patches = measure_realism(split, draw, network, samples)
         if not domes:
             notes.append("KID and FID need two or more skies to judge on.")
+        elif len(split.judged) < _FEW_SKIES:
+            notes.append(f"KID and FID rest on only {len(split.judged)} real skies, and are noisy.")
         perceptual = Perceptual(network=network.name, domes=domes, patches=patches)
         likenesses["perceptual"] = Likeness.perceptual(network, split.judged.projection.width)
     copies, gallery = {}, {"pairs": pairs.pictures}

@@ -31,7 +31,7 @@ def input_size(network: FeatureNetwork, resolution: int) -> int:
 class _Features:
     vectors: Floats
     origins: list[int]
-    """The real sky that each vector shows, or whose conditions it was drawn for."""
+    """The real sky that each vector shows, or whose mask and conditions it shares."""
 
     def distance_to(self, other: "_Features") -> Distance | None:
         if min(len(set(self.origins)), len(set(other.origins))) < 2:
@@ -50,18 +50,18 @@ def measure_realism(
     """Return the distances on whole domes and on patches. Every dome wears a real sky's mask."""
     settings, entries = split.judged.settings, split.judged.entries
     real, training = RealDomes(split.judged), RealDomes(split.training)
-    size = input_size(network, settings.resolution)
+    size, rng = input_size(network, settings.resolution), np.random.default_rng(0)
 
-    def features(skies: Iterable[tuple[int, Sky]], count: int) -> list[_Features]:
+    def features(skies: Iterable[Sky], count: int) -> list[_Features]:
         # Quarter turns and mirror images fill the sample up, and resample nothing.
         views = min(max(samples // count, 1), _LOSSLESS_TURNS) if settings.rotate else 1
         per_sky = -(-_PATCHES_PER_SAMPLE * samples // count)
-        rng = np.random.default_rng(count)
         domes: list[tuple[int, Picture]] = []
         patches: list[tuple[int, Picture]] = []
-        for number, (origin, sky) in enumerate(skies):
+        for number, sky in enumerate(skies):
+            origin = number % len(real)
             whole = sky if real.sun_in_image else LitDome.of(sky, sun_in_image=False).whole
-            whole = replace(whole, valid=real.dome(number % len(real)).valid)
+            whole = replace(whole, valid=real.dome(origin).valid)
             picture = dome_picture(whole)
             for view in rng.permutation(_LOSSLESS_TURNS)[:views] if settings.rotate else [0]:
                 domes.append((origin, np.rot90(picture[::-1] if view >= 4 else picture, view)))
@@ -69,20 +69,11 @@ def measure_realism(
                 patches += [(origin, each) for each in patches_of(whole, PATCH, per_sky, rng)]
         return [_described(domes, network, size), _described(patches, network, PATCH)]
 
-    truth = features(zip((entry.slot for entry in entries), real, strict=True), len(real))
-    asked = (entries[number % len(entries)] for number in range(samples))
-    generated = features(
-        (
-            (entry.slot if settings.conditioned else ~number, draw(number, entry))
-            for number, entry in enumerate(asked)
-        ),
-        samples,
-    )
+    truth = features(real, len(real))
+    generated = features((draw(n, entries[n % len(entries)]) for n in range(samples)), samples)
     count = min(len(training), samples)
-    positions = (step * len(training) // count for step in range(count))
-    known = features(
-        ((split.training.entries[at].slot, training.dome(at)) for at in positions), max(count, 1)
-    )
+    spread = (training.dome(step * len(training) // count) for step in range(count))
+    known = features(spread, max(count, 1))
     domes, patches = map(_realism, truth, generated, known, (size, network.input_size(PATCH)))
     return domes, patches
 

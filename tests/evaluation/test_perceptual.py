@@ -7,15 +7,18 @@ import pytest
 from skymodel.evaluation.features import FeatureNetwork, FeaturesUnavailableError
 from skymodel.evaluation.memorisation import Likeness, measure_memorisation
 from skymodel.evaluation.patches import patch_kid, sky_patches
-from skymodel.evaluation.skies import RealDomes, split_skies
+from skymodel.evaluation.perceptual import measure_realism
+from skymodel.evaluation.skies import RealDomes, Split, split_skies
 from skymodel.run import load_model
+from skymodel.training.data import SkySet
+from skymodel.training.settings import Settings
 from skyprep.errors import SkyError
 from skyprep.geometry.directions import Direction
 from skyprep.geometry.projections import Stereographic
 from skyprep.image import Sky
 from skyprep.pyramid.reader import Pyramid
 from skyprep.simulate.sky import analytic_sky
-from tests.training.support import painted
+from tests.training.support import analysis_of, painted, store_of
 
 
 def cloudy(seed):
@@ -42,6 +45,22 @@ def test_patch_kid_tells_blurred_clouds_from_other_sharp_ones(network):
     blurred = [replace(sky, pixels=cv2.GaussianBlur(sky.pixels, (0, 0), 1.5)) for sky in others]
     sharp, soft = (patch_kid(real, each, network, size=42, count=40) for each in (others, blurred))
     assert soft > 10 * abs(sharp)
+
+
+def test_large_domes_are_also_judged_on_patches_which_see_blur(network, tmp_path):
+    grid, sun = Stereographic(256), Direction(100, 40)
+    skies = [analytic_sky(grid, sun, cover=0.6, seed=seed, draw_sun=False) for seed in range(8)]
+    analyses = [analysis_of(sun, 0.6, grid=grid, pixels=sky.pixels) for sky in skies[:4]]
+    pyramid, settings = Pyramid(store_of(tmp_path / "p.zarr", analyses)), Settings(model="any")
+    split = Split(SkySet(pyramid, range(4), settings), SkySet(pyramid, [], settings), True, ())
+
+    def kid_of(change):
+        def draw(number, _):
+            return Sky(change(skies[4 + number].pixels), grid)
+
+        return measure_realism(split, draw, network, 4)[1].model.kid
+
+    assert kid_of(lambda pixels: cv2.GaussianBlur(pixels, (0, 0), 2)) > 3 * abs(kid_of(np.copy))
 
 
 def test_turned_copies_are_caught_and_one_repeated_sky_covers_little(network, store, trained):
