@@ -47,7 +47,8 @@ def test_patch_kid_tells_blurred_clouds_from_other_sharp_ones(network):
     assert soft > 10 * abs(sharp)
 
 
-def test_large_domes_are_also_judged_on_patches_which_see_blur(network, tmp_path):
+def test_large_domes_are_also_judged_on_patches_which_see_blur(network, tmp_path, monkeypatch):
+    monkeypatch.setattr("skymodel.evaluation.perceptual._PATCHES_PER_SAMPLE", 20)
     grid, sun = Stereographic(256), Direction(100, 40)
     skies = [analytic_sky(grid, sun, cover=0.6, seed=seed, draw_sun=False) for seed in range(8)]
     analyses = [analysis_of(sun, 0.6, grid=grid, pixels=sky.pixels) for sky in skies[:4]]
