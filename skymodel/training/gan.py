@@ -14,6 +14,15 @@ from skymodel.training.domes import DomeObjective, DomeProduct
 from skymodel.training.objective import Losses, Setup, Step
 from skymodel.training.settings import Channels, Width
 
+SMALL_ENOUGH_FOR_A_CPU = {
+    "resolution": 64,
+    "channels": (64, 64, 64, 32, 16),
+    "latent": 64,
+    "batch": 8,
+    "average_kimg": 1,
+    "augment_kimg": 10,
+    "phase_kimg": 1,
+}
 AS_IN_THESIS = {
     "sun_in_image": True,
     "conditioned": False,

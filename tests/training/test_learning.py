@@ -49,6 +49,7 @@ def test_a_default_gan_learns_the_contrast_of_clouds(overcast_store, tmp_path, m
 
     real = departures(painted(grid, SUN, 1.0, seed) for seed in range(12))
     config = {"model": model, "resolution": 8, "phase_kimg": 0.1, "batch": 8}
+    config["learning_rate"] = 0.008  # there are only 200 steps
     before, after = (
         wasserstein_distance(real, departures(each.sample(n, SUN, 1).pixels for n in range(32)))
         for each in before_and_after(overcast_store, tmp_path, 1.6, **config)

@@ -2,7 +2,7 @@
 
 from skymodel.networks.progan import ProGenerator
 from skymodel.training.domes import DomeProduct
-from skymodel.training.gan import AS_IN_THESIS, GanObjective, GanSettings
+from skymodel.training.gan import AS_IN_THESIS, SMALL_ENOUGH_FOR_A_CPU, GanObjective, GanSettings
 from skymodel.training.objective import Recipe
 
 
@@ -28,15 +28,7 @@ _THESIS = AS_IN_THESIS | {
     "gradient_penalty": 10,
     "phase_kimg": 600,
 }
-_ON_CPU = {
-    "resolution": 64,
-    "channels": (64, 64, 64, 32, 16),
-    "latent": 64,
-    "batch": 8,
-    "learning_rate": 0.003,
-    "average_kimg": 1,
-    "phase_kimg": 1,
-}
+_ON_CPU = SMALL_ENOUGH_FOR_A_CPU | {"learning_rate": 0.003}
 
-DEFAULT = Recipe(GanSettings, build, GanObjective, _PRESET, _ON_CPU | {"learning_rate": 0.008})
+DEFAULT = Recipe(GanSettings, build, GanObjective, _PRESET, _ON_CPU | {"learning_rate": 0.002})
 THESIS = Recipe(GanSettings, build, GanObjective, _PRESET | _THESIS, _ON_CPU)

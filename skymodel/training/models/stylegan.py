@@ -4,7 +4,7 @@ from pydantic import Field
 
 from skymodel.networks.stylegan import StyleGenerator
 from skymodel.training.domes import DomeProduct
-from skymodel.training.gan import AS_IN_THESIS, GanObjective, GanSettings
+from skymodel.training.gan import AS_IN_THESIS, SMALL_ENOUGH_FOR_A_CPU, GanObjective, GanSettings
 from skymodel.training.objective import Recipe
 
 
@@ -27,16 +27,7 @@ def build(settings: StyleGanSettings) -> DomeProduct:
     )
 
 
-_ON_CPU = {
-    "resolution": 64,
-    "channels": (64, 64, 64, 32, 16),
-    "latent": 64,
-    "batch": 8,
-    "learning_rate": 0.006,
-    "average_kimg": 1,
-    "augment_kimg": 10,
-    "phase_kimg": 1,
-}
+_ON_CPU = SMALL_ENOUGH_FOR_A_CPU | {"learning_rate": 0.006}
 _THESIS = AS_IN_THESIS | {
     "channels": (128, 128, 128, 128, 128, 128, 64, 32, 16),
     "mapping_layers": 8,
