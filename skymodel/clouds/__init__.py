@@ -1,0 +1,1 @@
+"""Where clouds lie, and a rough first picture of them for the painter to finish."""

@@ -1,0 +1,82 @@
+"""A seeded layer of clouds in three dimensions. Lengths are in heights of the cloud base."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+from scipy import fft
+
+from skymodel.networks.base import SeededRandomness
+from skyprep.arrays import Floats, Image
+
+PLAN_CELLS, BILLOW_CELLS = 512, 64
+_PLAN_WIDTH = 26.0
+
+
+class Volume(NamedTuple):
+    """Cloud lies where plan(x, y) + billows(x, y, z) − taper(z) is above a threshold."""
+
+    plan: Image
+    """Periodic, with unit variance."""
+    billows: Image
+    plan_scale: float
+    """Cells in one unit of length."""
+    billow_scale: float
+    billow_strength: float
+    thickness: float
+    density: float
+    """Extinction per unit of length, for each unit by which the threshold is exceeded."""
+    east: float
+    north: float
+
+
+def cloud_volume(
+    randomness: SeededRandomness, style: Sequence[float], drift: float = 0.0
+) -> Volume:
+    """Return clouds, blown along by `drift`. The four numbers of `style` are from −1 to 1."""
+    size, height, roughness, crispness = style
+    wind = randomness.normal(2).cpu().numpy()
+    east, north = (drift * wind / np.hypot(*wind)).tolist()
+    breadth = 1.5 * 1.6**size
+    frequencies = np.hypot(fft.fftfreq(PLAN_CELLS)[:, None], fft.rfftfreq(PLAN_CELLS))
+    cycles = frequencies * PLAN_CELLS / _PLAN_WIDTH * 2.2
+    spectrum = (1 + cycles**2) ** -(1.0 - 0.08 * roughness) * np.exp(-8 * frequencies**2)
+    white = randomness.normal(PLAN_CELLS, PLAN_CELLS).cpu().numpy()
+    plan = fft.irfft2(fft.rfft2(white) * spectrum.astype(np.float32))
+    return Volume(
+        plan=(plan - plan.mean()) / plan.std(),
+        billows=_billows(),
+        plan_scale=PLAN_CELLS / _PLAN_WIDTH * 1.5 / breadth,
+        billow_scale=BILLOW_CELLS / (1.1 * breadth),
+        billow_strength=0.3 + 0.06 * roughness,
+        thickness=0.3 * breadth * 1.5**height,
+        density=42 * 1.7**crispness / breadth,
+        east=east,
+        north=north,
+    )
+
+
+@cache
+def _billows() -> Image:
+    """Periodic cellular noise: round swellings on swellings, with unit variance."""
+    rng = np.random.default_rng(0)
+    total = np.zeros((BILLOW_CELLS,) * 3, np.float32)
+    for across, weight in ((5, 1.0), (11, 0.55), (22, 0.3)):
+        centres = rng.uniform(0, BILLOW_CELLS, (across**3, 3))
+        total -= weight * _distance_to_nearest(centres, BILLOW_CELLS / across)
+    return (total - total.mean()) / total.std()
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _distance_to_nearest(centres: Floats, reach: float) -> Image:
+    """Return each cell's distance to a centre, as a share of `reach` and at most 1."""
+    squares = np.full((BILLOW_CELLS, BILLOW_CELLS, BILLOW_CELLS), reach**2, np.float32)
+    for a, b, c in centres:
+        for i in range(int(np.ceil(a - reach)), int(a + reach) + 1):
+            for j in range(int(np.ceil(b - reach)), int(b + reach) + 1):
+                for k in range(int(np.ceil(c - reach)), int(c + reach) + 1):
+                    cell = i % BILLOW_CELLS, j % BILLOW_CELLS, k % BILLOW_CELLS
+                    squares[cell] = min(squares[cell], (i - a) ** 2 + (j - b) ** 2 + (k - c) ** 2)
+    return np.sqrt(squares) / np.float32(reach)

@@ -1,0 +1,43 @@
+"""The small JSON file beside a generated sky, from which to set up a sun lamp."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from skyprep.atomic import atomic_path
+from skyprep.colour import WHITE_LUMINANCE, luminance
+from skyprep.metadata import SUN_RADIUS_DEG, Metadata, Sun
+
+FORMAT, VERSION = "skydome-sun", 1
+
+
+def sidecar_path(image: Path) -> Path:
+    return image.with_suffix(".sun.json")
+
+
+def write_sidecar(image: Path, metadata: Metadata, *, disc_drawn: bool) -> None:
+    record = {
+        "format": FORMAT,
+        "version": VERSION,
+        "image": image.name,
+        "sun": metadata.sun and _describe(metadata.sun) | {"in_image": disc_drawn},
+    }
+    with atomic_path(sidecar_path(image)) as partial:
+        partial.write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
+
+
+def _describe(sun: Sun) -> dict[str, Any]:
+    irradiance = np.array(sun.irradiance)
+    strength = float(irradiance.max())
+    return {
+        "azimuth": sun.direction.azimuth,
+        "elevation": sun.direction.elevation,
+        "vector": sun.direction.vector.tolist(),
+        "angular_diameter": 2 * SUN_RADIUS_DEG,
+        "irradiance": irradiance.tolist(),
+        "colour": (irradiance / strength).tolist() if strength else [1.0, 1.0, 1.0],
+        "strength": strength,
+        "lux": float(luminance(irradiance)) * WHITE_LUMINANCE,
+    }

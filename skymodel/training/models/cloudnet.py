@@ -1,0 +1,132 @@
+"""Training CloudNet: the palette by least squares, and the painter as a conditional patch GAN."""
+
+from typing import Literal
+
+import numpy as np
+import torch
+from pydantic import Field
+from torch import Tensor
+
+from skymodel.clouds.palette import first_guess
+from skymodel.networks.base import Randomness, SeededRandomness
+from skymodel.networks.cloudnet import CloudNet
+from skymodel.networks.discriminators import PatchDiscriminator
+from skymodel.networks.painter import GUIDES, Sketch, blur
+from skymodel.training.adversary import AdversarialSettings, Adversary
+from skymodel.training.cloud_patches import CloudPatches
+from skymodel.training.objective import Losses, Objective, Recipe, Setup, Step
+from skymodel.training.settings import Channels
+from skyprep.errors import SkyError
+from skyprep.geometry.projections import projection_named
+from skyprep.preview import Picture, tonemap
+from skyprep.simulate.atmosphere import Atmosphere
+
+# A sketch is wrong this near a patch's edge, and the painter sees its padding a little further in.
+_SKETCH_MARGIN, _PAINT_MARGIN = 8, 4
+_PALETTE_SKIES, _PALETTE_WIDTH = 256, 64
+
+
+class CloudNetSettings(AdversarialSettings):
+    projection: Literal["stereographic"] = "stereographic"
+    channels: Channels = 16, 44, 76
+    discriminator_channels: Channels = 16, 32, 64, 96
+    patch: int = Field(48, ge=16, multiple_of=8)
+    l1_weight: float = Field(1.0, ge=0)
+
+
+def build(settings: CloudNetSettings) -> CloudNet:
+    return CloudNet(settings.channels)
+
+
+class CloudNetObjective(Objective):
+    product: CloudNet
+    average: CloudNet
+
+    def __init__(self, setup: Setup, product: CloudNet) -> None:
+        super().__init__(setup, product)
+        assert isinstance(setup.settings, CloudNetSettings)
+        self.settings, pyramid = setup.settings, setup.skies.pyramid
+        size = self.settings.patch + 2 * (_SKETCH_MARGIN + _PAINT_MARGIN)
+        if pyramid.projection_name != "stereographic" or self.settings.resolution < size:
+            raise SkyError(
+                f"{pyramid.path}: cloudnet needs stereographic skies at least {size} px wide. "
+                "Reproject them with --proj stereographic."
+            )
+        self.patches = CloudPatches(setup.skies, size)
+        self.discriminator = PatchDiscriminator(3 + GUIDES, self.settings.discriminator_channels)
+        self.painter_learner = self.learner("painter", product.painter)
+        self.adversary = Adversary(self.learner("discriminator", self.discriminator), self.settings)
+
+    def fit_to_data(self) -> None:
+        skies = self.setup.skies
+        dome = projection_named(self.settings.projection, _PALETTE_WIDTH)
+        positions = list(range(0, len(skies), -(-len(skies) // _PALETTE_SKIES)))
+        misses, clear, cloudy = [], [], []
+        for position in positions:
+            index, entry = skies.indices[position], skies.entries[position]
+            pixels = skies.pyramid.sky(index, dome.width, with_sun=False, anchored=True).pixels
+            stops = torch.from_numpy(pixels).permute(2, 0, 1).clamp(min=1e-9).log2()
+            guess = first_guess(Atmosphere(entry.sun_direction), entry.cloud_cover, dome)
+            valid, cloud = skies.pyramid.read_masks(index, dome.width)
+            misses.append(stops - guess)
+            clear.append(torch.from_numpy(valid & (cloud < 0.15))[None])
+            cloudy.append(torch.from_numpy(valid & (cloud > 0.85))[None])
+        device = self.setup.device
+        masks = [torch.stack(part).float().to(device) for part in (clear, cloudy)]
+        conditions = skies.conditions(positions).to(device)
+        self.product.palette.fit(torch.stack(misses).to(device), masks, conditions)
+
+    def load(self, step: Step) -> tuple[Tensor, ...]:
+        return self.patches.draw(step.rng(), self.settings.batch)
+
+    def learn(self, step: Step, batch: tuple[Tensor, ...]) -> Losses:
+        stops, cloud, up, to_sun, valid = (part.to(self.setup.device) for part in batch)
+        sketch = Sketch.of(stops, cloud, up, to_sun)
+        with self.setup.autocast():
+            painted = self.product.painter(sketch.inner(_SKETCH_MARGIN), Randomness(stops.device))
+        margin = _SKETCH_MARGIN + _PAINT_MARGIN
+        sketch, window = sketch.inner(margin), slice(margin, -margin)
+        counted = sketch.near_cloud * valid[..., window, window]
+
+        def measured(detail: Tensor) -> Tensor:
+            return (detail / sketch.activity).asinh() * counted
+
+        def score(detail: Tensor) -> Tensor:
+            with self.setup.autocast():
+                return self.discriminator(torch.cat([detail, sketch.guides], 1))
+
+        real = measured(_paintable(stops[..., window, window] - sketch.stops, sketch.contrast))
+        fake = measured(painted[..., _PAINT_MARGIN:-_PAINT_MARGIN, _PAINT_MARGIN:-_PAINT_MARGIN])
+        losses = self.adversary.learn(step, score, real, fake)
+        fooling = self.adversary.generator_loss(score, fake)
+        # Only the broad shapes follow from the sketch. L1 on the rest would paint it out.
+        error = blur(fake - real, 1.5).abs().mean()
+        self.painter_learner.descend(fooling + self.settings.l1_weight * error)
+        return losses | {"generator": fooling, "l1": error}
+
+    @torch.no_grad()
+    def preview(self) -> list[Picture]:
+        """Show each patch's sketch, what the painter makes of it, and the real one."""
+        batch = self.patches.draw(np.random.default_rng(0), 16)
+        stops, cloud, up, to_sun, _ = (part.to(self.setup.device) for part in batch)
+        sketch = Sketch.of(stops, cloud, up, to_sun)
+        painted = sketch.stops + self.average.painter(sketch, SeededRandomness(stops.device, 0))
+        triples = torch.stack([sketch.stops, painted, stops], 1).flatten(0, 1)
+        return [tonemap(each.exp2().permute(1, 2, 0).cpu().numpy()) for each in triples]
+
+
+def _paintable(detail: Tensor, contrast: Tensor) -> Tensor:
+    """Drop colour that the painter cannot make, or the discriminator would win on that alone."""
+    grey = detail.mean(1, keepdim=True)
+    hue = contrast - contrast.mean(1, keepdim=True)
+    along = (detail * hue).sum(1, keepdim=True) / (hue.square().sum(1, keepdim=True) + 1e-4)
+    return grey + hue * along.clamp(-0.6, 0.6)
+
+
+DEFAULT = Recipe(
+    CloudNetSettings,
+    build,
+    CloudNetObjective,
+    {"resolution": 512, "r1_gamma": 0.3, "learning_rate": 0.002, "average_kimg": 5},
+    {"batch": 16},
+)
