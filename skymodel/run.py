@@ -57,12 +57,16 @@ class Model:
         1 gives more typical skies, and `blend` goes from the sky of `seed` to that of `blend_seed`.
         If `settings.sun_in_image`, the sun is in the pixels and `metadata.sun` is None.
         """
-        self._check(seed, sun, cloud_cover, truncation, blend_seed, blend)
+        self.check(seed, sun, cloud_cover, truncation, blend_seed, blend)
         usual_sun, usual_cover = self.conditions_for(seed, blend_seed, blend)
         sun, cover = sun or usual_sun, usual_cover if cloud_cover is None else cloud_cover
         if recipe_for(self.settings.model).clear_skies_only:
             cover = self._nearest_known_cover(cover)
         target = choose_device(device)
+        randomness = SeededRandomness(target, seed, blend_seed, blend)
+        if sampler := recipe_for(self.settings.model).sampler:
+            network = self.network.to(target)
+            return sampler(network, self.projection, sun, cover, randomness, truncation)
         conditions = Conditions(
             torch.from_numpy(sun.vector).float()[None],
             torch.tensor([float(cover)]),
@@ -70,7 +74,7 @@ class Model:
         ).to(target)
 
         network, mask = self.network.to(target), dome_mask(self.projection, target)
-        encoded = network(conditions, SeededRandomness(target, seed, blend_seed, blend), truncation)
+        encoded = network(conditions, randomness, truncation)
         light = None
         if not self.settings.sun_in_image and self.settings.conditioned:
             irradiance = network.get_submodule("sunlight")(encoded, mask, conditions)[0]
@@ -120,7 +124,7 @@ class Model:
             )
         return min(cover, cloudiest)
 
-    def _check(
+    def check(
         self,
         seed: int,
         sun: Direction | None,
@@ -129,6 +133,7 @@ class Model:
         blend_seed: int | None,
         blend: float,
     ) -> None:
+        """Refuse what `sample` cannot take."""
         if not isinstance(self.network, DomeProduct):
             raise SkyError(
                 f"a {self.settings.model} model draws no whole sky by itself. Name another run."

@@ -92,7 +92,8 @@ class Generator:
                 f"at {abs(self.lowest_sun):.1f}° below. Choose a time or a sun nearer to daylight."
             )
         self.model.check(controls.seed, sun, cover, 1, controls.blend_seed, controls.blend)
-        usual = self.model.conditions_for(controls.seed, controls.blend_seed, controls.blend)
+        pick = _fair_weather if self._own_clouds else self.model.conditions_for
+        usual = pick(controls.seed, controls.blend_seed, controls.blend)
         if cover is None and not controls.cloud_mask:
             cover = usual[1]
         return sun or usual[0], cover
@@ -120,3 +121,13 @@ class Generator:
     @cached_property
     def _detail(self) -> DetailStage:
         return load_detail(self._detail_run, self.device)
+
+
+def _fair_weather(seed: int, blend_seed: int | None, blend: float) -> tuple[Direction, float]:
+    """Pick a daytime sun and some cloud. CloudNet is not held to its training skies' conditions."""
+    first, second = (
+        np.random.default_rng([each, 1]).uniform([0, 12, 0.1], [360, 65, 0.65])
+        for each in (seed, seed if blend_seed is None else blend_seed)
+    )
+    azimuth, elevation, cover = (first + blend * (second - first)).tolist()
+    return Direction(azimuth, elevation), cover

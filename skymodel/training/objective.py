@@ -14,6 +14,7 @@ from skymodel.training.data import SkySet
 from skymodel.training.encoding import Encoding
 from skymodel.training.hardware import Hardware, gains_from_bfloat16
 from skymodel.training.settings import Settings
+from skyprep.image import Sky
 from skyprep.preview import Picture
 
 Losses = dict[str, Tensor]
@@ -136,5 +137,7 @@ class Recipe:
     objective: Callable[[Setup, Any], Objective]
     preset: Mapping[str, Any] = field(default_factory=dict)
     on_cpu: Mapping[str, Any] = field(default_factory=dict)
+    sampler: Callable[..., Sky] | None = None
+    """For a product that is not one network from conditions to a dome. See `Model.sample`."""
     clear_skies_only: bool = False
     """Whether to train on clear skies when the settings name no filter."""

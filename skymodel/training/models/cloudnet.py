@@ -7,6 +7,7 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
+from skymodel.clouds.compose import Weather, compose
 from skymodel.clouds.palette import first_guess
 from skymodel.networks.base import Randomness, SeededRandomness
 from skymodel.networks.cloudnet import CloudNet
@@ -17,7 +18,9 @@ from skymodel.training.cloud_patches import CloudPatches
 from skymodel.training.objective import Losses, Objective, Recipe, Setup, Step
 from skymodel.training.settings import Channels
 from skyprep.errors import SkyError
-from skyprep.geometry.projections import projection_named
+from skyprep.geometry.directions import Direction
+from skyprep.geometry.projections import Stereographic, projection_named
+from skyprep.image import Sky
 from skyprep.preview import Picture, tonemap
 from skyprep.simulate.atmosphere import Atmosphere
 
@@ -36,6 +39,17 @@ class CloudNetSettings(AdversarialSettings):
 
 def build(settings: CloudNetSettings) -> CloudNet:
     return CloudNet(settings.channels)
+
+
+def sample(
+    network: CloudNet,
+    dome: Stereographic,
+    sun: Direction,
+    cover: float,
+    randomness: SeededRandomness,
+    truncation: float,
+) -> Sky:
+    return compose(network, dome, Weather(sun, cover, randomness, truncation))[0]
 
 
 class CloudNetObjective(Objective):
@@ -128,5 +142,6 @@ DEFAULT = Recipe(
     build,
     CloudNetObjective,
     {"resolution": 512, "r1_gamma": 0.3, "learning_rate": 0.002, "average_kimg": 5},
-    {"batch": 16},
+    {"batch": 8},
+    sampler=sample,
 )
