@@ -36,10 +36,12 @@ HELD_OUT = (
     "resting_place",
     "approaching_storm",
 )
-KIMG = 100
+KIMG = 70
 FACTOR = 4
 PATCH = 56
 _OCTAVES = (1 / 8, 1 / 4), (1 / 4, 1 / 2)
+_PICTURED = 3  # resting_place, at the edge of a cumulus
+_CROP_ROWS, _CROP_COLUMNS = range(2560, 3000, 4), slice(14380, 14880)
 _PATH = click.Path(path_type=Path)
 
 
@@ -123,18 +125,14 @@ def power_spectrum(sky: Sky, real: Sky) -> Floats:
     return (np.bincount(rings, power.ravel()) / np.bincount(rings))[: PATCH // 2 + 1]
 
 
-_PICTURED = 4
-_CROP_ROWS, _CROP_COLUMNS = range(2048, 2448), slice(0, 600)
-
-
 def save_crops(sky: Sky, run: Path, path: Path) -> None:
     """Save one crop of a 16K lat-long twice: smoothly enlarged, and with the detail stage."""
     target, crops = LatLong(16384), []
-    bands = [slice(top, top + _CROP_ROWS.step * 4) for top in _CROP_ROWS[::4]]
+    bands = [slice(top, top + _CROP_ROWS.step) for top in _CROP_ROWS]
     for stage in (None, load_detail(run)):
         rows = Enlargement(sky, None, 0, stage).level(4).resampled(target, bands)
         crop = np.concatenate([band[:, _CROP_COLUMNS] for band in rows])
-        crops.append(tonemap(crop, exposure_of(sky)))
+        crops.append(tonemap(crop, 1.5 * exposure_of(sky)))
     save_png(path, contact_sheet(crops, 2))
 
 

@@ -70,7 +70,7 @@ class Enlargement:
         else:
             logs = without_detail(logs)
 
-        children = np.stack(logs[0].exp_().cpu().numpy(), axis=-1)
+        children = np.dstack([*logs[0].exp_().cpu().numpy()])
         # The tiny weight keeps the pixels past the rim, which the next level's halos read.
         angles = below.grid.doubled().solid_angles(_span(rows), _span(columns)) + 1e-40
         keep_means(children, parents[HALO:-HALO, HALO:-HALO].copy(), angles)
@@ -86,7 +86,11 @@ class Enlargement:
                 base, sun.direction if sun else sun_from_glow(*panorama_of(base))
             )
         cloudy = np.clip((extend(cloud, self.grid.covered()) - 0.15) / 0.3, 0, 1)
-        return np.asarray(cv2.blur(cv2.dilate(cloudy, np.ones((3, 3))), (3, 3)), np.float32)
+        cloudy = cv2.blur(cv2.dilate(cloudy, np.ones((3, 3))), (3, 3))
+        # The sky's continuation bends at the rim, which the stage would take for a cloud's edge.
+        radius = self.grid.width / 2
+        from_rim = radius - np.hypot(*(each - radius for each in self.grid.centres()))
+        return (cloudy * np.clip((from_rim - 2) / 3, 0, 1)).astype(np.float32)
 
     def _strength_at(self, width: int, rows: range, columns: range) -> Image:
         """Interpolate the strength bilinearly for a window of a finer grid."""

@@ -26,8 +26,8 @@ def plain_ground(sunless: Sky, target: Projection, bands: Iterable[slice]) -> It
     towards_haze = (_horizon_colours(sunless, target.width) - earth).astype(np.float32)
     for rows in bands:
         depression = target.centres(rows)[1] * 2 * np.pi / target.width - np.pi / 2
-        # The distance to the ground is the eye's height over the sine of the depression.
-        haze = -np.expm1(-np.radians(_HAZE_DEG) / np.sin(depression))
+        # The distance to the ground is the eye's height over the tangent of the depression.
+        haze = -np.expm1(-np.radians(_HAZE_DEG) / np.tan(depression))
         yield earth + haze.astype(np.float32)[..., None] * towards_haze
 
 

@@ -28,5 +28,5 @@ def _fill(noise: Image, key: np.uint64, top: int, left: int) -> None:
                 z ^= z >> np.uint64(31)
                 total = 0
                 for shift in (0, 16, 32, 48):
-                    total += np.int64((z >> np.uint64(shift)) & np.uint64(0xFFFF))
+                    total += int((z >> np.uint64(shift)) & np.uint64(0xFFFF))
                 noise[channel, y, x] = (total - 2 * 0xFFFF) * (3**0.5 / 0x10000)

@@ -80,7 +80,7 @@ class PatchSource:
         return Patches(layers[:, :3].contiguous(), layers[:, 3:].contiguous())
 
     def _any_photo(self, rng: np.random.Generator) -> Region:
-        return self._photo_region(self.photos[rng.integers(len(self.photos))], rng.integers(1, 3))
+        return self._photo_region(self.photos[rng.choice(len(self.photos))], rng.integers(1, 3))
 
     def _any_sky(self, rng: np.random.Generator) -> Region:
         position, width = self.levels[rng.choice(len(self.levels), p=self.probabilities)]
@@ -159,4 +159,4 @@ def _cut(region: Region, rng: np.random.Generator, size: int) -> Image:
     place = np.searchsorted(region.cumulative, rng.random() * region.cumulative[-1])
     rows, columns = (np.arange(size) + at - size // 2 for at in divmod(int(place), width))
     patch = region.layers.take(rows, 0, mode="clip").take(columns, 1, mode="clip")
-    return np.rot90(patch[:: rng.choice([-1, 1])], rng.integers(4))
+    return np.rot90(patch[:: rng.choice([-1, 1])], int(rng.integers(4)))
