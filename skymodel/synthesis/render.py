@@ -12,7 +12,7 @@ from skymodel.networks.detail import DetailStage
 from skymodel.run import load_model
 from skymodel.synthesis.enlarge import Enlargement
 from skymodel.synthesis.ground import GROUNDS, plain_ground, with_mirror
-from skymodel.synthesis.tiles import smooth_rows
+from skymodel.synthesis.latlong import smooth_rows
 from skymodel.training.hardware import choose_device
 from skyprep.arrays import Image
 from skyprep.errors import SkyError

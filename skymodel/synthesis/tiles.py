@@ -7,9 +7,10 @@ from itertools import product
 import numpy as np
 from numba import njit
 
-from skyprep.arrays import Floats, Image, Mask
+from skymodel.synthesis.latlong import Quadrant
+from skyprep.arrays import Image, Mask
 from skyprep.geometry.overlaps import Overlaps, overlaps
-from skyprep.geometry.projections import Dome, Projection
+from skyprep.geometry.projections import Dome, LatLong, Projection
 from skyprep.geometry.sparse import Indices, gather
 from skyprep.threads import in_threads
 
@@ -49,28 +50,30 @@ class TiledDome:
         return np.pad(pixels, (*margins, (0, 0)), "edge") if np.any(margins) else pixels
 
     def resampled(self, target: Projection, bands: Iterable[slice]) -> Iterator[Image]:
-        """Yield these bands of a grid that is about as fine as this one, with the energy kept."""
+        """Yield these bands of sky on a grid about as fine as this one, with the energy kept."""
         if target == self.grid:
             for rows in bands:
                 pixels = self.window(range(rows.start, rows.stop), range(target.width))
                 yield pixels * target.covered(rows)[..., None]
             return
 
-        def trace(rows: slice) -> tuple[Overlaps, Indices, Mask]:
-            found = overlaps(target, rows, self.grid, 0.0)
+        turns = 4 if isinstance(target, LatLong) and target.width % 4 == 0 else 1
+        traced = Quadrant(target.width // 4) if turns == 4 else target
+
+        def trace(rows: slice) -> tuple[Overlaps, Indices, Indices, Mask]:
+            found = overlaps(traced, rows, self.grid, 0.0)
             needed = np.zeros(self.across**2, bool)
             shift = self.side.bit_length() - 1
-            return found, _locate(found.others, self.grid.width, shift, needed), needed
+            return found, *_locate(found.others, turns, self.grid.width, shift, needed), needed
 
-        for found, tiles, needed in in_threads(trace, bands):
-            starts = self._load(np.flatnonzero(needed).tolist())
-            in_pool = found._replace(others=found.others + starts[tiles])
-            count = len(found.starts) - 1
-            means, areas = np.empty((count, 3), np.float32), np.empty(count, np.float32)
-            gather(
-                in_pool, np.arange(count, dtype=np.uint32), self.pool.reshape(-1, 3), means, areas
-            )
-            yield means.reshape(-1, target.width, 3)
+        for found, tiles, offsets, needed in in_threads(trace, bands):
+            offsets += self._load(np.flatnonzero(needed).tolist())[tiles]
+            order = np.arange(len(found.starts) - 1, dtype=np.uint32)
+            means = np.empty((turns, len(order), 3), np.float32)
+            areas = np.empty(len(order), np.float32)
+            for others, part in zip(offsets, means, strict=True):
+                gather(found._replace(others=others), order, self.pool.reshape(-1, 3), part, areas)
+            yield np.hstack([*means.reshape(turns, -1, traced.width, 3)])
 
     def _load(self, tiles: list[int]) -> Indices:
         """Hold these tiles at once, and return where each tile's pixels start in the pool."""
@@ -94,46 +97,20 @@ class TiledDome:
         return self.slots[tile]
 
 
-def smooth_rows(band: Image, top: int, dome: Dome) -> None:
-    """Blur lat-long rows in place over the width of one pixel of the dome they were drawn from.
-
-    Towards the zenith that is many columns. They would show as steps, which line up into a seam
-    on each of the dome's axes, and one of those is the wrap. Each row keeps its energy.
-    """
-    width = band.shape[1]
-    zenith_angles = (top + np.arange(len(band)) + 0.5) * 2 * np.pi / width
-    ring_pixels = np.pi * dome.width * dome.radius_at(np.minimum(zenith_angles, np.pi / 2))
-    _box_blur(band, width / np.maximum(ring_pixels, 2))
-
-
 @njit(cache=True, nogil=True)
-def _box_blur(band: Image, spans: Floats) -> None:
-    """Average each row, which wraps, over a span of columns that need not be whole."""
-    width = band.shape[1]
-    for y, span in enumerate(spans):
-        if span <= 1:
-            continue
-        reach = int((span - 1) / 2)
-        edge = (span - 1) / 2 - reach
-        for channel in range(3):
-            row = band[y, :, channel]
-            wrapped = np.concatenate((row[width - reach - 1 :], row, row[: reach + 1]))
-            total = wrapped[1 : 2 * reach + 2].astype(np.float64).sum()
-            for x in range(width):
-                after = np.float64(wrapped[x + 2 * reach + 2])
-                row[x] = max(total + edge * (wrapped[x] + after), 0) / span
-                total += after - wrapped[x + 1]
-
-
-@njit(cache=True, nogil=True)
-def _locate(pixels: Indices, width: int, shift: int, needed: Mask) -> Indices:
-    """Return each pixel's tile, mark it as needed, and renumber the pixel within that tile."""
-    tiles, within = np.empty_like(pixels), (1 << shift) - 1
+def _locate(
+    pixels: Indices, turns: int, width: int, shift: int, needed: Mask
+) -> tuple[Indices, Indices]:
+    """Return each pixel's tile and place in it, after each quarter turn. Mark the tiles needed."""
+    tiles = np.empty((turns, len(pixels)), np.uint32)
+    offsets, within = np.empty_like(tiles), (1 << shift) - 1
     across = (width + within) >> shift
     for n, pixel in enumerate(pixels):
         y = np.int64(pixel // np.uint32(width))
         x = np.int64(pixel) - y * width
-        tiles[n] = (y >> shift) * across + (x >> shift)
-        pixels[n] = ((y & within) << shift) + (x & within)
-        needed[tiles[n]] = True
-    return tiles
+        for turn in range(turns):
+            tiles[turn, n] = (y >> shift) * across + (x >> shift)
+            offsets[turn, n] = ((y & within) << shift) + (x & within)
+            needed[tiles[turn, n]] = True
+            x, y = y, width - 1 - x
+    return tiles, offsets

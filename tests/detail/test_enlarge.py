@@ -101,7 +101,9 @@ def test_a_latlong_has_no_seam_at_the_wrap_or_the_zenith(stage):
     assert over_the_pole < 2 * np.abs(np.diff(logs[:12], axis=0)).mean()
 
 
-@pytest.mark.parametrize("target", [LatLong(1024), Equisolid(512), Stereographic(450)], ids=str)
+@pytest.mark.parametrize(
+    "target", [LatLong(1024), LatLong(1022), Equisolid(512), Stereographic(450)], ids=str
+)
 def test_streaming_holds_few_tiles_makes_each_once_and_equals_the_resampler(target):
     grid, made = Stereographic(512), Counter()
     pixels = np.random.default_rng(0).random((512, 512, 3), np.float32)
@@ -111,8 +113,9 @@ def test_streaming_holds_few_tiles_makes_each_once_and_equals_the_resampler(targ
         return pixels[rows.start : rows.stop, columns.start : columns.stop]
 
     dome = TiledDome(grid, make, 16)
-    streamed = np.concatenate(list(dome.resampled(target, target.bands(1))))
-    np.testing.assert_allclose(streamed, resample(pixels, grid, target), atol=1e-5)
+    expected = resample(pixels, grid, target)[: 256 if isinstance(target, LatLong) else None]
+    bands = [rows for rows in target.bands(1) if rows.start < len(expected)]
+    np.testing.assert_allclose(np.vstack(list(dome.resampled(target, bands))), expected, atol=1e-5)
     assert dome.pool.nbytes <= pixels.nbytes / 4
     assert max(made.values()) == 1
 

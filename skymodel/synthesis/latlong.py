@@ -1,0 +1,71 @@
+"""What is special about drawing a lat-long from a dome: its symmetry, and its narrow pixels."""
+
+import numpy as np
+from numba import njit
+
+from skyprep.arrays import Floats, Image, Mask
+from skyprep.geometry.projections import ALL, Dome, LatLong, Projection
+
+
+class Quadrant(Projection):
+    """The sky from north to east in a lat-long four times as wide.
+
+    A dome's pixels look the same after a quarter turn, so these overlaps serve all four quadrants.
+    """
+
+    name = "quadrant"
+
+    @property
+    def whole(self) -> LatLong:
+        return LatLong(4 * self.width)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.width, self.width
+
+    @property
+    def pixel_angle(self) -> float:
+        return self.whole.pixel_angle
+
+    def to_directions(self, x: Floats, y: Floats) -> Floats:
+        return self.whole.to_directions(x, y)
+
+    def to_pixels(self, vectors: Floats) -> tuple[Floats, Floats]:
+        return self.whole.to_pixels(vectors)
+
+    def solid_angles(self, rows: slice = ALL, columns: slice = ALL) -> Floats:
+        return self.whole.solid_angles(*[slice(self.width)] * 2)[rows, columns]
+
+    def covered(self, rows: slice = ALL, columns: slice = ALL) -> Mask:
+        return self.solid_angles(rows, columns) > 0
+
+
+def smooth_rows(band: Image, top: int, dome: Dome) -> None:
+    """Blur lat-long rows in place over the width of one pixel of the dome they were drawn from.
+
+    Towards the zenith that is many columns. They would show as steps, which line up into a seam
+    on each of the dome's axes, and one of those is the wrap. Each row keeps its energy.
+    """
+    width = band.shape[1]
+    zenith_angles = (top + np.arange(len(band)) + 0.5) * 2 * np.pi / width
+    ring_pixels = np.pi * dome.width * dome.radius_at(np.minimum(zenith_angles, np.pi / 2))
+    _box_blur(band, width / np.maximum(ring_pixels, 2))
+
+
+@njit(cache=True, nogil=True)
+def _box_blur(band: Image, spans: Floats) -> None:
+    """Average each row, which wraps, over a span of columns that need not be whole."""
+    width = band.shape[1]
+    for y, span in enumerate(spans):
+        if span <= 1:
+            continue
+        reach = int((span - 1) / 2)
+        edge = (span - 1) / 2 - reach
+        for channel in range(3):
+            row = band[y, :, channel]
+            wrapped = np.concatenate((row[width - reach - 1 :], row, row[: reach + 1]))
+            total = wrapped[1 : 2 * reach + 2].astype(np.float64).sum()
+            for x in range(width):
+                after = np.float64(wrapped[x + 2 * reach + 2])
+                row[x] = max(total + edge * (wrapped[x] + after), 0) / span
+                total += after - wrapped[x + 1]
