@@ -4,7 +4,7 @@ import click
 
 from skyprep.cli.framework import LazyGroup
 
-COMMANDS = ("train", "generate", "evaluate")
+COMMANDS = ("train", "generate", "evaluate", "studio")
 
 
 @click.group(cls=LazyGroup, package="skymodel.cli", names=COMMANDS)

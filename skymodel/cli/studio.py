@@ -1,0 +1,34 @@
+"""`skymodel studio`."""
+
+from importlib.util import find_spec
+from pathlib import Path
+
+import click
+
+from skyprep.cli.options import PATH, device_option
+
+
+@click.command("studio")
+@click.option("--run", type=PATH, help="A training run.  [default: the shipped model]")
+@click.option("--port", type=click.IntRange(0, 65535), help="[default: 8642, or any free one]")
+@click.option("--out", type=PATH, default="skies", help="The folder for exports.  [default: skies]")
+@click.option("--no-browser", is_flag=True, help="Only print the address.")
+@device_option
+def command(
+    run: Path | None, port: int | None, out: Path, no_browser: bool, device: str | None
+) -> None:
+    """Compose a sky in the browser."""
+    if not (find_spec("fastapi") and find_spec("uvicorn")):
+        raise click.ClickException("the studio is an extra: pip install 'skydome[studio]'")
+
+    import webbrowser
+    from threading import Thread
+
+    from skymodel.studio.server import serve
+
+    def ready(address: str) -> None:
+        click.echo(f"The studio is at {address} (Ctrl+C stops it).")
+        if not no_browser:  # some browsers do not return until they are closed
+            Thread(target=webbrowser.open, args=[address], daemon=True).start()
+
+    serve(run, port=port, out=out, device=device, ready=ready)

@@ -1,0 +1,80 @@
+"""What the page may ask for. No field names a file."""
+
+from typing import Literal
+
+import numpy as np
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
+
+from skymodel.synthesis.controls import CloudMask, Controls
+from skyprep.geometry.directions import Direction
+from skyprep.geometry.projections import Stereographic
+from skyprep.metadata import Site
+
+MASK = Stereographic(256)
+MAX_EXPORT_WIDTH = 16384
+Ground = Literal["plain", "mirror", "black"]
+
+
+class _Message(BaseModel):
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        allow_inf_nan=False,
+        val_json_bytes="base64",
+        ser_json_bytes="base64",
+    )
+
+
+class SunPlace(_Message):
+    azimuth: float = Field(ge=0, lt=360)
+    elevation: float = Field(ge=-90, le=90)
+
+
+class Moment(_Message):
+    at: AwareDatetime
+    site: Site
+
+
+class Composition(_Message):
+    """The state of the page's controls."""
+
+    seed: int = Field(0, ge=0, lt=2**32)
+    sun: SunPlace | None = None
+    moment: Moment | None = None
+    cloud_cover: float | None = Field(None, ge=0, le=1)
+    mask: bytes | None = Field(None, min_length=MASK.width**2, max_length=MASK.width**2)
+    """One byte for each pixel of `MASK`, from 0, clear, to 255, closed."""
+    ground: Ground = "plain"
+
+    def controls(self) -> Controls:
+        mask = None
+        if self.mask:
+            values = np.frombuffer(self.mask, np.uint8).reshape(MASK.shape)
+            mask = CloudMask(values / np.float32(255), MASK)
+        return Controls(
+            seed=self.seed,
+            sun=Direction(self.sun.azimuth, self.sun.elevation) if self.sun else None,
+            at=self.moment.at if self.moment else None,
+            site=self.moment.site if self.moment else None,
+            cloud_cover=self.cloud_cover,
+            cloud_mask=mask,
+        )
+
+
+class Look(_Message):
+    """A request for previews."""
+
+    composition: Composition
+    draft: bool = True
+    stops: float = Field(0, ge=-20, le=20)
+    gain: float | None = Field(None, gt=0, lt=1e12)
+    """The exposure that `stops` count from. None meters the sky."""
+
+
+class Order(_Message):
+    """A request for a file."""
+
+    composition: Composition
+    size: int = Field(2048, ge=4, le=MAX_EXPORT_WIDTH)
+    projection: Literal["latlong", "stereographic", "skyangular", "equisolid"] = "latlong"
+    sun_disc: bool = True

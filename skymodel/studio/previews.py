@@ -1,0 +1,116 @@
+"""The three pictures on the page, and the sun's path across them."""
+
+import os
+import sys
+from base64 import b64encode
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import asdict, dataclass
+from datetime import timedelta
+from io import BytesIO
+from typing import Any
+
+from PIL import Image as pictures
+
+from skymodel.studio.messages import Composition, Look, Moment
+from skymodel.studio.spheres import light_spheres
+from skymodel.synthesis.generator import Generator
+from skymodel.synthesis.render import Render
+from skyprep.arrays import Image
+from skyprep.colour import WHITE_LUMINANCE, luminance
+from skyprep.geometry.projections import LatLong, Stereographic
+from skyprep.image import Sky, reproject
+from skyprep.preview import auto_exposure, tonemap
+from skyprep.sky.disc import add_sun
+from skyprep.sky.ephemeris import sun_track
+
+PATH_STEP_MINUTES = 5
+_DRAFT_WIDTH, _FULL_WIDTH = 256, 512
+
+
+@dataclass(frozen=True, eq=False)
+class _Views:
+    """Radiance, kept so that a change of exposure draws no new sky."""
+
+    composition: Composition
+    draft: bool
+    images: dict[str, Image]
+    gain: float
+    lux: dict[str, float] | None
+
+
+class Previewer:
+    """Drafts and full previews have a thread each, so that a draft never waits in line."""
+
+    def __init__(self, generator: Generator) -> None:
+        self._generator = generator
+        self._latest: dict[bool, _Views] = {}
+        self._threads = {
+            True: ThreadPoolExecutor(1, "draft"),
+            False: ThreadPoolExecutor(1, "full", _give_way),
+        }
+
+    def submit(self, look: Look) -> Future[dict[str, Any]]:
+        return self._threads[look.draft].submit(self._answer, look)
+
+    def close(self) -> None:
+        for thread in self._threads.values():
+            thread.shutdown(cancel_futures=True)
+
+    def _answer(self, look: Look) -> dict[str, Any]:
+        views = self._views(look.composition, look.draft)
+        gain = look.gain or views.gain
+        exposure = gain * 2**look.stops
+        images = {name: _data_url(each, exposure) for name, each in views.images.items()}
+        return {"images": images, "draft": views.draft, "gain": gain, "lux": views.lux}
+
+    def _views(self, composition: Composition, draft: bool) -> _Views:
+        for kept in (self._latest.get(False), self._latest.get(draft)):
+            if kept and kept.composition == composition:
+                return kept
+        self._latest[draft] = views = self._draw(composition, draft)
+        return views
+
+    def _draw(self, composition: Composition, draft: bool) -> _Views:
+        dome, cloud = self._generator.dome(composition.controls(), draft=draft)
+        width = min(dome.grid.width, _DRAFT_WIDTH if draft else _FULL_WIDTH)
+        render, sun = Render(dome, cloud, detail=None), dome.metadata.sun
+        panorama = surroundings = render.sky(LatLong(2 * width), sun=False)
+        if composition.ground != "plain":
+            panorama = render.sky(panorama.grid, composition.ground, sun=False)
+        shown = dome if dome.grid == Stereographic(width) else reproject(dome, Stereographic(width))
+        if sun and sun.direction.elevation > 0:
+            shown, panorama = add_sun(shown, sun), add_sun(panorama, sun)
+        images = {
+            "dome": shown.pixels,
+            "panorama": panorama.pixels,
+            "spheres": light_spheres(surroundings, sun, 384 if draft else 768),
+        }
+        return _Views(composition, draft, images, auto_exposure(dome.pixels), _lux(dome))
+
+
+def sun_path(moment: Moment) -> list[dict[str, float]]:
+    """Return the sun's place through the moment's day, from midnight on."""
+    midnight = moment.at.replace(hour=0, minute=0, second=0, microsecond=0)
+    times = [midnight + timedelta(minutes=past) for past in range(0, 24 * 60, PATH_STEP_MINUTES)]
+    return [asdict(place) for place in sun_track(times, moment.site)]
+
+
+def _lux(dome: Sky) -> dict[str, float] | None:
+    """What the sky and the sun each put on level ground, where the unit is known."""
+    if dome.metadata.scale == "relative":
+        return None
+    sun = dome.metadata.sun
+    direct = sun.irradiance * sun.direction.vector[2:].clip(0) if sun else 0 * dome.irradiance()
+    parts = {"sky": dome.irradiance(), "sun": direct}
+    return {name: float(luminance(part)) * WHITE_LUMINANCE for name, part in parts.items()}
+
+
+def _data_url(pixels: Image, exposure: float) -> str:
+    file = BytesIO()
+    pictures.fromarray(tonemap(pixels, exposure)).save(file, "JPEG", quality=95, subsampling=0)
+    return f"data:image/jpeg;base64,{b64encode(file.getvalue()).decode()}"
+
+
+def _give_way() -> None:
+    if sys.platform == "linux":  # elsewhere this would slow the whole process, not one thread
+        os.nice(5)

@@ -1,0 +1,50 @@
+"""Serving the studio on loopback."""
+
+import socket
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import uvicorn
+
+from skymodel.studio.app import create_app
+from skymodel.studio.workspace import Workspace
+from skyprep.errors import SkyError
+
+HOST, USUAL_PORT = "127.0.0.1", 8642
+
+
+def serve(
+    run: Path | str | None = None,
+    *,
+    port: int | None = None,
+    out: Path | str = "skies",
+    device: str | None = None,
+    ready: Callable[[str], object] = print,
+) -> None:
+    """Serve the studio until interrupted. `ready` gets its address, and exports go into `out`.
+
+    Port 0 is any free one. So is None, if the usual port is taken.
+    """
+    if Path(out).is_file():
+        raise SkyError(f"{out}: is a file. Name a folder for exports with --out.")
+    with _listen(port) as listener:
+        app = create_app(
+            Workspace(Path(out).resolve(), Path(run).resolve() if run else None, device)
+        )
+        config = uvicorn.Config(app, log_level="warning", ws="none", timeout_graceful_shutdown=3)
+        with suppress(KeyboardInterrupt):
+            ready(f"http://{HOST}:{listener.getsockname()[1]}/")
+            uvicorn.Server(config).run([listener])
+
+
+def _listen(port: int | None) -> socket.socket:
+    try:
+        listener = socket.create_server((HOST, USUAL_PORT if port is None else port))
+    except OSError as error:
+        if port is None:
+            return _listen(0)
+        raise SkyError(f"port {port} is taken or reserved. Choose another with --port.") from error
+    # Otherwise an answer's body can wait 40 ms for its headers to be acknowledged.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener

@@ -1,0 +1,48 @@
+"""The process behind an export. It reads a job, and prints its progress or why it failed."""
+
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from skymodel.studio.messages import MASK, Order
+from skymodel.studio.workspace import Workspace
+from skymodel.synthesis.api import generate
+from skymodel.synthesis.controls import CloudMask
+from skyprep.errors import SkyError
+
+PROGRESS = "done "
+
+
+class Job(BaseModel):
+    workspace: Workspace
+    order: Order
+    mask: Path | None
+    path: Path
+
+
+def carry_out(job: Job) -> None:
+    order, controls = job.order, job.order.composition.controls()
+    if job.mask:  # from the file, as the copied command has it
+        square = order.projection.replace("latlong", MASK.name)
+        controls = replace(controls, cloud_mask=CloudMask.read(job.mask, square))
+    generate(
+        job.path,
+        controls,
+        run=job.workspace.run,
+        device=job.workspace.device,
+        projection=order.projection,
+        size=order.size,
+        ground=order.composition.ground,
+        sun=order.sun_disc,
+        # If the studio has died, the broken pipe ends the export too.
+        progress=lambda share: print(f"{PROGRESS}{share:.4f}", flush=True),
+    )
+
+
+if __name__ == "__main__":
+    try:
+        carry_out(Job.model_validate_json(sys.stdin.buffer.read()))
+    except (SkyError, OSError) as error:
+        sys.exit(str(error))
