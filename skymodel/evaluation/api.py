@@ -84,8 +84,9 @@ def evaluate(
         likenesses["perceptual"] = Likeness.perceptual(network, split.judged.projection.width)
     copies, gallery = {}, {"pairs": pairs.pictures}
     if memorisation and len(split.training):
-        for name, likeness in likenesses.items():
-            copies[name], sheets = measure_memorisation(split, draw, likeness, samples)
+        found = measure_memorisation(split, draw, list(likenesses.values()), samples)
+        for name, (figures, sheets) in zip(likenesses, found, strict=True):
+            copies[name] = figures
             gallery |= {f"{name}_{kind}": sheet for kind, sheet in sheets.items()}
     results = Results(
         run=str(run),

@@ -1,7 +1,7 @@
 """Whether a model copies its training skies, and whether it reaches them all (thesis 5.2.1)."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
 
@@ -15,7 +15,7 @@ from skymodel.evaluation.neighbours import (
     turn_matrices,
     turned_pictures,
 )
-from skymodel.evaluation.paired import SHOWN, Draw
+from skymodel.evaluation.paired import SHOWN, Draw, draw_each
 from skymodel.evaluation.patches import dome_picture
 from skymodel.evaluation.perceptual import input_size
 from skymodel.evaluation.results import Memorisation
@@ -49,18 +49,26 @@ class Likeness:
 
 
 def measure_memorisation(
-    split: Split, draw: Draw, likeness: Likeness, samples: int
-) -> tuple[Memorisation, Gallery]:
+    split: Split, draw: Draw, likenesses: Sequence[Likeness], samples: int
+) -> list[tuple[Memorisation, Gallery]]:
     """Ask for the training skies' own conditions, under which a model would show its copies."""
-    width, turns = min(likeness.width, split.training.projection.width), likeness.turns
-    training, judged = (
-        with_settings(each, resolution=width) for each in (split.training, split.judged)
-    )
-    asked = (training.entries[number * len(training) // samples] for number in range(samples))
-    generated = [
-        dome_picture(reproject(draw(number, entry), training.projection))
-        for number, entry in enumerate(asked)
+    entries, grid = split.training.entries, split.training.projection
+    grids = [replace(grid, width=min(each.width, grid.width)) for each in likenesses]
+    asked = [entries[number * len(entries) // samples] for number in range(samples)]
+    pictures = [
+        [dome_picture(reproject(sky, small)) for small in grids] for sky in draw_each(draw, asked)
     ]
+    return [
+        _compare(split, [row[at] for row in pictures], each) for at, each in enumerate(likenesses)
+    ]
+
+
+def _compare(
+    split: Split, generated: list[Picture], likeness: Likeness
+) -> tuple[Memorisation, Gallery]:
+    width, turns = len(generated[0]), likeness.turns
+    training = with_settings(split.training, resolution=width)
+    judged = with_settings(split.judged, resolution=width)
     unseen = range(len(judged) if split.held_out else 0)
     held_out = [turned_pictures(judged, position, turns[:1])[0] for position in unseen]
     ours, theirs = search([generated, held_out], training, likeness.describe, turns)
@@ -69,7 +77,7 @@ def measure_memorisation(
     usual = float(np.median(theirs.nearest)) if held_out else None
     figures = Memorisation(
         measure=likeness.name,
-        generated_samples=samples,
+        generated_samples=len(generated),
         held_out_samples=len(held_out),
         training_skies=len(training),
         orientations=len(turns),

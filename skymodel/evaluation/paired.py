@@ -1,6 +1,6 @@
 """Comparing each real sky with what the model draws for its sun and its cloud cover."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -19,7 +19,6 @@ from skymodel.evaluation.results import Figures, Sections, SkyResult, mean_figur
 from skymodel.evaluation.skies import RealDomes, Split
 from skyprep.arrays import Floats
 from skyprep.batch.progress import progress
-from skyprep.geometry.directions import Direction
 from skyprep.image import Sky, reproject
 from skyprep.preview import Picture, tonemap
 from skyprep.pyramid.catalogue import Entry
@@ -47,6 +46,14 @@ class Pairs:
     """In logarithmic bins."""
     pictures: list[tuple[Picture, Picture]] = field(default_factory=list)
     """Some real skies, each with a generated one at the same exposure."""
+
+
+def draw_each(draw: Draw, entries: Sequence[Entry]) -> Iterator[Sky]:
+    """Yield one sample for each sky, showing progress."""
+    with progress("Drawing samples", len(entries)) as show:
+        for number, entry in enumerate(entries):
+            yield draw(number, entry)
+            show(number + 1)
 
 
 def compare_pairs(split: Split, draw: Draw, samples: int) -> Pairs:
@@ -139,9 +146,7 @@ def _partners(split: Split, draw: Draw, samples: int) -> Callable[[int], list[Sk
         draws = min(max(samples // len(entries), 1), _MOST_DRAWS)
         return lambda at: [draw(at + turn * len(entries), entries[at]) for turn in range(draws)]
 
-    suns: list[Direction] = [
-        highlight(draw(number, entries[0]), grid.covered()) for number in range(samples)
-    ]
+    suns = [highlight(sky, grid.covered()) for sky in draw_each(draw, entries[:1] * samples)]
 
     def with_nearest_sun(position: int) -> list[Sky]:
         entry = entries[position]

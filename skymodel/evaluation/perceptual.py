@@ -8,7 +8,7 @@ import numpy as np
 from skymodel.evaluation.distances import fid, kid
 from skymodel.evaluation.features import FeatureNetwork
 from skymodel.evaluation.lighting import LitDome
-from skymodel.evaluation.paired import Draw
+from skymodel.evaluation.paired import Draw, draw_each
 from skymodel.evaluation.patches import dome_picture, patches_of
 from skymodel.evaluation.results import Distance, Realism
 from skymodel.evaluation.skies import RealDomes, Split
@@ -70,7 +70,8 @@ def measure_realism(
         return [_described(domes, network, size), _described(patches, network, PATCH)]
 
     truth = features(real, len(real))
-    generated = features((draw(n, entries[n % len(entries)]) for n in range(samples)), samples)
+    asked = [entries[number % len(entries)] for number in range(samples)]
+    generated = features(draw_each(draw, asked), samples)
     count = min(len(training), samples)
     spread = (training.dome(step * len(training) // count) for step in range(count))
     known = features(spread, max(count, 1))

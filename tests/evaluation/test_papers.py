@@ -33,8 +33,12 @@ def test_a_run_gets_its_cpu_time_once(store, tmp_path):
     assert spent >= 0.3 and cpu_seconds_of(lab.trained("tiny", store, 0.3, **TINY)) == spent
 
 
-@pytest.mark.parametrize("name", ["sparse-clouds", "equal-time", "memorisation"])
-def test_each_training_experiment_gives_a_table_and_a_picture(network, name, tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    ("name", "lines"), [("sparse-clouds", 5), ("equal-time", 7), ("memorisation", 6)]
+)
+def test_each_training_experiment_gives_a_table_and_a_picture(
+    network, name, lines, tmp_path, monkeypatch
+):
     for experiment in equal_time, memorisation, sparse_clouds:
         monkeypatch.setattr(experiment, "_SKIES", 8)
     for experiment in equal_time, memorisation:
@@ -43,5 +47,5 @@ def test_each_training_experiment_gives_a_table_and_a_picture(network, name, tmp
     result = CliRunner().invoke(papers.main, [str(tmp_path), "--only", name, "--scale", "1e-6"])
     assert result.exit_code == 0, result.output
     rows = [line for line in result.stdout.splitlines() if line.startswith("|")]
-    assert len(rows) == (5 if name == "sparse-clouds" else 6) and "nan" not in result.stdout
+    assert len(rows) == lines and "nan" not in result.stdout
     assert (tmp_path / f"{name}-seed-0.png").exists()

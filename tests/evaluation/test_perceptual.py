@@ -69,7 +69,7 @@ def test_turned_copies_are_caught_and_one_repeated_sky_covers_little(network, st
     training = RealDomes(split.training)
 
     def measure(draw):
-        return measure_memorisation(split, draw, Likeness.perceptual(network, 32), 5)[0]
+        return measure_memorisation(split, draw, [Likeness.perceptual(network, 32)], 5)[0][0]
 
     copier = measure(lambda number, _: training.dome(number, 60 * number + 3))
     assert copier.generated_copies == copier.coverage == 1 and copier.held_out_copies == 0
@@ -98,7 +98,7 @@ def test_pixels_catch_noisy_mirrored_copies_at_any_turn_and_no_new_sky(store, tr
         return Sky(painted(grid, entry.sun_direction, 0.4, 50 + number), grid)
 
     found = [
-        measure_memorisation(split, each, Likeness.of_pixels(), 5)[0] for each in (copy, novel)
+        measure_memorisation(split, each, [Likeness.of_pixels()], 5)[0][0] for each in (copy, novel)
     ]
     assert [each.generated_copies for each in found] == [1, 0]
 
