@@ -52,6 +52,9 @@ class Export:
         """Stop, and return once nothing is left of an unfinished file."""
         self._cancelled.set()
         self._process.kill()
+        self.wait()
+
+    def wait(self) -> None:
         self._watcher.join()
 
     def _watch(self, staged: Path) -> None:
@@ -96,6 +99,5 @@ def _start(job: worker.Job) -> subprocess.Popen[str]:
             env=environment,
         )
     with suppress(psutil.Error):
-        child = psutil.Process(process.pid)
-        child.nice(_LOW_PRIORITY)
+        psutil.Process(process.pid).nice(_LOW_PRIORITY)
     return process

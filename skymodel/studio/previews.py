@@ -9,6 +9,7 @@ from datetime import timedelta
 from io import BytesIO
 from typing import Any
 
+import numpy as np
 from PIL import Image as pictures
 
 from skymodel.studio.messages import Composition, Look, Moment
@@ -100,7 +101,7 @@ def _lux(dome: Sky) -> dict[str, float] | None:
     if dome.metadata.scale == "relative":
         return None
     sun = dome.metadata.sun
-    direct = sun.irradiance * sun.direction.vector[2:].clip(0) if sun else 0 * dome.irradiance()
+    direct = np.multiply(sun.irradiance, max(sun.direction.vector[2], 0)) if sun else np.zeros(3)
     parts = {"sky": dome.irradiance(), "sun": direct}
     return {name: float(luminance(part)) * WHITE_LUMINANCE for name, part in parts.items()}
 

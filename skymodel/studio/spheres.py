@@ -17,9 +17,9 @@ from skyprep.metadata import SUN_RADIUS_DEG, Sun
 
 MATTE_ALBEDO, POLISHED_ALBEDO = 0.5, 0.75
 CENTRES = np.array([[-1.3, 0, 1], [1.3, 0, 1]], np.float32)
-EYE = np.array([0, -8, 2.6], np.float32)
-_AIM = np.array([0, 0, 0.95], np.float32)
-_HALF_FIELD = 0.47  # the tangent of half the picture's width
+EYE = np.array([0, -8, 2.1], np.float32)
+_AIM = np.array([0, 0, 1.0], np.float32)
+_HALF_FIELD = 0.44  # the tangent of half the picture's width
 _COARSE = LatLong(48)
 _HIGHLIGHT_RAD = np.float32(0.025)
 _PENUMBRA = np.float32(2 * np.radians(SUN_RADIUS_DEG))

@@ -2,6 +2,9 @@
 
 import { clamp } from "./common.js";
 
+// One pass leaves the cloud's own ragged shape. Further passes close it to a solid bank.
+const PAINT_STRENGTH = 0.8;
+
 export class Painting {
   /** A stroke is {cloud, radius, points}, or null where the artist cleared the dome. */
   constructor(width, history = []) {
@@ -10,6 +13,7 @@ export class Painting {
     this.undone = [];
     this.cloud = new Float32Array(width * width); // premultiplied by `alpha`
     this.alpha = new Float32Array(width * width);
+    this.laid = new Float32Array(width * width); // by the current stroke
     this.#replay();
   }
 
@@ -19,6 +23,7 @@ export class Painting {
 
   begin(point, radius, cloud) {
     this.#record({ cloud, radius, points: [point] });
+    this.laid.fill(0);
     this.#dab(this.history.at(-1), point);
   }
 
@@ -79,7 +84,10 @@ export class Painting {
   #replay() {
     this.cloud.fill(0);
     this.alpha.fill(0);
-    for (const stroke of this.strokes) stroke.points.forEach((point) => this.#dab(stroke, point));
+    for (const stroke of this.strokes) {
+      this.laid.fill(0);
+      for (const point of stroke.points) this.#dab(stroke, point);
+    }
   }
 
   #dab({ cloud, radius }, point) {
@@ -89,9 +97,12 @@ export class Painting {
     const last = this.width - 1;
     for (let row = Math.max(Math.ceil(y - reach), 0); row <= Math.min(y + reach, last); row++) {
       for (let col = Math.max(Math.ceil(x - reach), 0); col <= Math.min(x + reach, last); col++) {
-        const inside = clamp((1 - Math.hypot(col - x, row - y) / reach) / 0.7, 0, 1);
-        const share = inside * inside * (3 - 2 * inside);
+        const inside = clamp((1 - Math.hypot(col - x, row - y) / reach) / 0.6, 0, 1);
+        const wanted = inside * inside * (3 - 2 * inside) * (cloud ? PAINT_STRENGTH : 1);
         const i = row * this.width + col;
+        if (wanted <= this.laid[i]) continue;
+        const share = (wanted - this.laid[i]) / (1 - this.laid[i]);
+        this.laid[i] = wanted;
         this.cloud[i] += share * (cloud - this.cloud[i]);
         this.alpha[i] += share * (1 - this.alpha[i]);
       }

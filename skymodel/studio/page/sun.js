@@ -85,7 +85,7 @@ function hourMark(place, index) {
   if (!Number.isInteger(hour) || place.elevation < 0) return [];
   const [x, y] = toPoint(place).map((along) => along * LABEL_SCALE);
   const dot = svg("circle", { cx: x, cy: y, r: 2.5 });
-  return hour % 2 ? [dot] : [dot, svg("text", { x, y: y + 14 }, hour)];
+  return hour % 2 ? [dot] : [dot, svg("text", { x, y: y + 21 }, hour)];
 }
 
 function svg(tag, attributes, text = "") {

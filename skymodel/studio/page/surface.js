@@ -5,7 +5,7 @@ import { dragSun, nudgeSun } from "./sun.js";
 
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, 1], ArrowDown: [0, -1] };
 const HINTS = {
-  sun: "Drag the sun, or use the arrow keys. You are looking up, so east is on the left.",
+  sun: "Drag the sun, or use the arrow keys. Seen from below, east is left.",
   paint: "Drag to paint clouds. Or move the brush with the arrow keys and press Space.",
   erase: "Drag to clear the sky. Or move the brush with the arrow keys and press Space.",
 };

@@ -1,0 +1,58 @@
+"""A real studio process, and a browser to use it with."""
+
+import re
+import shutil
+import subprocess
+import sys
+from base64 import b64decode
+from contextlib import contextmanager
+from io import BytesIO
+
+import numpy as np
+from PIL import Image
+
+CHROMIUM = shutil.which("chromium")
+_QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
+
+
+@contextmanager
+def running_studio(*options, cwd=None):
+    """Yield the address and the process of `skymodel studio`."""
+    command = [sys.executable, "-m", "skymodel", "studio", "--port", "0", "--no-browser", *options]
+    with subprocess.Popen(command, cwd=cwd, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            yield re.search(r"http://\S+", process.stdout.readline())[0], process
+        finally:
+            process.terminate()
+
+
+@contextmanager
+def chromium():
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=CHROMIUM, args=_QUIET)
+
+
+def settle(page, quality=None):
+    """Wait until the pictures show the last change."""
+    wanted = f'[data-quality="{quality}"]' if quality else ""
+    page.wait_for_selector(f'#stage[aria-busy="false"]{wanted}')
+
+
+def on_dome(page, x, y):
+    """Return the page's coordinates of a point on the dome, whose horizon has radius 1."""
+    box = page.locator("#dome").bounding_box()
+    return box["x"] + (x + 1) / 2 * box["width"], box["y"] + (y + 1) / 2 * box["height"]
+
+
+def drag(page, start, end):
+    page.mouse.move(*on_dome(page, *start))
+    page.mouse.down()
+    page.mouse.move(*on_dome(page, *end), steps=2)
+    page.mouse.up()
+    settle(page)
+
+
+def decoded(data_url):
+    return np.asarray(Image.open(BytesIO(b64decode(data_url.split(",")[1]))), float)
