@@ -52,5 +52,5 @@ def main(words: list[str] | None = None) -> int:
 if __name__ == "__main__":
     try:
         raise SystemExit(main())
-    except SkyError as error:
+    except (SkyError, OSError) as error:
         raise SystemExit(f"Error: {error}") from error

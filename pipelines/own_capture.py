@@ -65,5 +65,5 @@ def main(
 if __name__ == "__main__":
     try:
         main()
-    except SkyError as error:
+    except (SkyError, OSError) as error:
         raise SystemExit(f"Error: {error}") from error

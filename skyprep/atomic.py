@@ -3,8 +3,10 @@
 import os
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+PARTIAL_FILES = "." + "[0-9a-f]" * 32 + ".partial"
 
 
 @contextmanager
@@ -17,5 +19,10 @@ def atomic_path(path: Path) -> Iterator[Path]:
         with partial.open("rb+") as written:
             os.fsync(written.fileno())
         partial.replace(path)
+    except OSError as error:
+        if error.strerror and str(error.filename or partial) == str(partial):
+            raise OSError(error.errno, error.strerror, str(path)) from error
+        raise
     finally:
-        partial.unlink(missing_ok=True)
+        with suppress(OSError):  # on a read-only disk, this would hide the first error
+            partial.unlink()

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from skyprep.atomic import PARTIAL_FILES
 from skyprep.batch.jobs import Job
 from skyprep.errors import SkyError
 
-PARTIAL_FILES = "." + "[0-9a-f]" * 32 + ".partial"
 _QUIET_SECONDS = 3.0
 
 

@@ -4,7 +4,11 @@ import sys
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-_NAMES_SHOWN = 3
+
+def some_of(names: list[str], shown: int = 3) -> str:
+    """Return the first few names, and how many more there are."""
+    more = len(names) - shown
+    return ", ".join(names[:shown]) + (f" and {more} more" if more > 0 else "")
 
 
 @dataclass
@@ -27,9 +31,7 @@ class Report:
     def show(self, destination: object) -> None:
         """Print the notes, the failures and the summary."""
         for note, names in self.notes.items():
-            more = len(names) - _NAMES_SHOWN
-            who = ", ".join(names[:_NAMES_SHOWN]) + (f" and {more} more" if more > 0 else "")
-            print(f"{who}: {note}")
+            print(f"{some_of(names)}: {note}")
         for failure in self.failures:
             print(f"Error: {failure}", file=sys.stderr)
         print(f"{destination}: {self.summary()}.")

@@ -82,9 +82,7 @@ def _explain(job: Job, error: Exception) -> str:
     if isinstance(error, SkyError):
         line = str(error)
     elif isinstance(error, OSError) and error.strerror:
-        # An error while writing names a partial file, or none.
-        named = error.filename and not str(error.filename).endswith(".partial")
-        line = f"{error.filename if named else job.output or job.name}: {error.strerror}."
+        line = f"{error.filename or job.output or job.name}: {error.strerror}."
         if error.errno in _NO_ROOM:
             raise SkyError(f"{line} Make room and run again to finish the rest.") from error
     else:

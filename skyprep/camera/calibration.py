@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from skyprep.camera import pictures
-from skyprep.camera.file import Camera, offset_text
+from skyprep.camera.file import Camera
 from skyprep.camera.fit import MIN_SIGHTINGS, fit_lens
 from skyprep.camera.report import Calibration
 from skyprep.camera.sightings import Sighting, lens_over_frame, sight
@@ -17,6 +17,8 @@ from skyprep.geometry.lens import FisheyeLens
 from skyprep.metadata import Site
 from skyprep.sky.ephemeris import sun_track
 from skyprep.threads import in_threads
+from skyprep.walk import files_under
+from skyprep.zones import offset_text
 
 MOST_FRAMES = 400
 # How far a lens's axis usually lies from the centre of its image circle, in radii.
@@ -80,7 +82,9 @@ def _read_frames(folder: Path) -> tuple[list[Sighting], list[str]]:
         except OSError as error:
             return f"{path}: {error.strerror}. Check the file."
 
-    results = list(in_threads(attempt, _find_frames(folder)))
+    errors: list[OSError] = []
+    results = list(in_threads(attempt, _find_frames(folder, errors)))
+    results += [f"{error.filename}: {error.strerror}." for error in errors]
     frames = [result for result in results if isinstance(result, Sighting)]
     failures = [result for result in results if isinstance(result, str)]
     if not frames:
@@ -96,18 +100,14 @@ def _read_frames(folder: Path) -> tuple[list[Sighting], list[str]]:
     return frames, failures
 
 
-def _find_frames(folder: Path) -> list[Path]:
+def _find_frames(folder: Path, errors: list[OSError]) -> list[Path]:
     """Return the merged captures, or failing those the pictures, thinned evenly if many."""
     if not folder.is_dir():
         raise SkyError(
             f"{folder}: no such folder. Give one of merged captures or all-sky pictures."
         )
-    visible = sorted(
-        path
-        for path in folder.rglob("*")
-        if not any(part.startswith(".") for part in path.relative_to(folder).parts)
-        and not path.name.endswith(Calibration.PLOT_SUFFIX)
-    )
+    found = files_under(folder, (".exr", *pictures.SUFFIXES), errors.append)
+    visible = [path for path in found if not path.name.endswith(Calibration.PLOT_SUFFIX)]
     for suffixes in ((".exr",), pictures.SUFFIXES):
         if paths := [path for path in visible if path.suffix.lower() in suffixes]:
             count = min(len(paths), MOST_FRAMES)

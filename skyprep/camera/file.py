@@ -22,9 +22,10 @@ from pydantic import (
 )
 
 from skyprep.arrays import Floats
-from skyprep.errors import SkyError
+from skyprep.errors import SkyError, check_version
 from skyprep.geometry.lens import FisheyeLens
 from skyprep.metadata import Site
+from skyprep.zones import offset_text, parse_offset
 
 VERSION = 1
 DEFAULT_PATH = Path("camera.toml")
@@ -49,28 +50,18 @@ class Clock(_Table):
     @classmethod
     def _is_an_offset(cls, text: str | None) -> str | None:
         try:
-            return None if text is None else offset_text(_zone(text))
+            return None if text is None else offset_text(parse_offset(text))
         except ValueError:
             raise ValueError(f'should look like "+02:00", not {text!r}') from None
 
     @property
     def zone(self) -> timezone | None:
-        return _zone(self.utc_offset) if self.utc_offset else None
+        return parse_offset(self.utc_offset) if self.utc_offset else None
 
     def true_time(self, shown: datetime) -> datetime:
         """Return the time at which the camera's clock showed this."""
         zoned = shown if shown.tzinfo else shown.replace(tzinfo=self.zone)
         return zoned + timedelta(seconds=self.offset_seconds)
-
-
-def offset_text(zone: timezone) -> str:
-    """Return a zone as +HH:MM."""
-    return datetime(2000, 1, 1, tzinfo=zone).isoformat()[19:]
-
-
-def _zone(text: str) -> timezone:
-    offset = datetime.strptime(text.strip().replace("−", "-"), "%z").utcoffset()
-    return timezone(offset or timedelta())
 
 
 class Lens(_Table):
@@ -174,9 +165,8 @@ def load_camera(path: Path | str | None = None) -> Camera:
         raise SkyError(f"{path}: not UTF-8 text. Save the camera file as UTF-8.") from error
     except tomllib.TOMLDecodeError as error:
         raise SkyError(f"{path}: not valid TOML: {error}. Correct that line.") from error
-    version = table.get("version")
-    if isinstance(version, int) and version > VERSION:
-        raise SkyError(f"{path}: version {version} is newer than {VERSION}. Update Skydome.")
+    if isinstance(version := table.get("version"), int) and version > 0:
+        check_version(path, version, VERSION)
     try:
         camera = Camera.model_validate(table)
     except ValidationError as error:

@@ -12,7 +12,7 @@ from scipy.spatial.transform import Rotation
 
 from skyprep.arrays import Floats
 from skyprep.camera.file import Camera, Lens
-from skyprep.camera.fit import HEADING, TILT, LensFit
+from skyprep.camera.fit import CENTRE, HEADING, TILT, LensFit
 from skyprep.camera.sightings import Sighting
 from skyprep.camera.writing import save_camera
 from skyprep.geometry.directions import Direction
@@ -77,7 +77,7 @@ class Calibration:
             "heading": float(self.fit.spreads[HEADING]),
             "tilt": float(np.hypot(*self.fit.spreads[TILT])),
             "centre": float(
-                np.hypot(*self.fit.spreads[:2]) * np.degrees(self.fit.lens.pixel_angle)
+                np.hypot(*self.fit.spreads[CENTRE]) * np.degrees(self.fit.lens.pixel_angle)
             ),
         }
         loose: dict[str, float | None] = {k: v for k, v in spreads.items() if v > _LOOSE_DEG}

@@ -15,6 +15,7 @@ import exifread
 
 from skyprep.errors import SkyError
 from skyprep.metadata import Site
+from skyprep.zones import parse_offset
 
 # ExifRead logs a warning for every file without Exif.
 logging.getLogger("exifread").setLevel(logging.CRITICAL)
@@ -122,8 +123,7 @@ def _time(tags: Tags) -> datetime | None:
         if (digits := str(tags.get(f"SubSecTime{kind}", "")).strip("\0 ")).isdecimal():
             time += timedelta(seconds=float(f"0.{digits}"))
         with suppress(KeyError, ValueError, AttributeError):
-            zone = datetime.strptime(tags[f"OffsetTime{kind}"].strip("\0 "), "%z").tzinfo
-            time = time.replace(tzinfo=zone)
+            time = time.replace(tzinfo=parse_offset(tags[f"OffsetTime{kind}"].strip("\0")))
         return time
     return None
 

@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from skyprep.cli.options import PATH, scheduler_option
+from skyprep.cli.streams import libraries_silenced
 
 
 @click.command()
@@ -21,6 +22,7 @@ def command(source: Path, store: Path, labels: Path | None, scheduler: str | Non
     """
     from skyprep.pyramid.build import build_pyramid
 
-    report = build_pyramid(source, store, labels=labels, scheduler=scheduler)
+    with libraries_silenced():
+        report = build_pyramid(source, store, labels=labels, scheduler=scheduler)
     report.show(store)
     raise SystemExit(report.exit_code)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from skyprep.cli.options import PATH, SITE, UTC_OFFSET, json_option
+from skyprep.cli.streams import libraries_silenced
 
 if TYPE_CHECKING:
     from skyprep.metadata import Site
@@ -38,12 +39,13 @@ def command(
     from skyprep.camera.file import load_camera
 
     camera = load_camera(out if out.exists() else None)
-    result = calibrate(frames, site=site, zone=utc_offset, camera=camera)
+    with libraries_silenced():
+        result = calibrate(frames, site=site, zone=utc_offset, camera=camera)
     plot = result.save(out)
     if as_json:
         click.echo(json.dumps(result.summary() | {"camera_file": str(out), "plot": str(plot)}))
     else:
         click.echo("\n".join([*result.describe(), f"Wrote {out} and {plot}."]))
-    for line in result.failures + result.warnings():
+    for line in [f"Error: {failure}" for failure in result.failures] + result.warnings():
         click.echo(line, err=True)
     sys.exit(1 if result.failures else 0)

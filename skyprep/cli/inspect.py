@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from skyprep.cli.options import PATH, PROJECTION, json_option, scheduler_option
+from skyprep.cli.streams import libraries_silenced
 
 
 @click.command()
@@ -23,7 +24,8 @@ def command(
     from skyprep.inspection.survey import inspect
     from skyprep.inspection.text import describe
 
-    inspection = inspect(path, projection=projection, report=report, scheduler=scheduler)
+    with libraries_silenced():
+        inspection = inspect(path, projection=projection, report=report, scheduler=scheduler)
     click.echo(json.dumps(inspection.to_json(), indent=2) if as_json else describe(inspection))
     for failure in inspection.failures:
         click.echo(f"Error: {failure}", err=True)

@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from skyprep.cli import options
+from skyprep.cli.streams import libraries_silenced
 
 
 def _shutter_times(ctx: click.Context, param: click.Parameter, text: str | None) -> Any:
@@ -41,6 +42,7 @@ def command(raw: Path, hdr: Path, **settings: Any) -> None:
     """Merge the RAW brackets under RAW into one EXR each in HDR."""
     from skyprep.capture.merge import merge_folder
 
-    report = merge_folder(raw, hdr, **settings)
+    with libraries_silenced():
+        report = merge_folder(raw, hdr, **settings)
     report.show(hdr)
     sys.exit(report.exit_code)

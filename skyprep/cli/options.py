@@ -1,11 +1,13 @@
 """Option types that several commands share. Nothing here imports NumPy, so --help is quick."""
 
 from collections.abc import Callable
-from datetime import datetime, timedelta, timezone
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
+
+from skyprep.zones import parse_offset
 
 if TYPE_CHECKING:
     from skyprep.geometry.directions import Direction
@@ -45,17 +47,13 @@ def _zoned_time(text: str) -> datetime:
     return time
 
 
-def _utc_offset(text: str) -> timezone:
-    return timezone(datetime.strptime(text, "%z").utcoffset() or timedelta())
-
-
 PATH = click.Path(path_type=Path)
 PROJECTION = click.Choice(["stereographic", "skyangular", "equisolid", "latlong"])
 SIZE = click.IntRange(4, 32768)
 SITE = _Parsed("LAT,LON", _site, "degrees north and east, such as 50.08,14.42")
 DIRECTION = _Parsed("AZ,EL", _direction, "azimuth and elevation in degrees, such as 135,40")
 TIME = _Parsed("ISO_TIME", _zoned_time, "a time with its zone, such as 2027-06-21T18:30+02:00")
-UTC_OFFSET = _Parsed("+HH:MM", _utc_offset, "an offset from UTC, such as +02:00")
+UTC_OFFSET = _Parsed("+HH:MM", parse_offset, "an offset from UTC, such as +02:00")
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 scheduler_option = click.option(

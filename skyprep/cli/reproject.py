@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from skyprep.cli.options import PATH, PROJECTION, SIZE, camera_option, scheduler_option
+from skyprep.cli.streams import libraries_silenced
 
 
 @click.command()
@@ -33,6 +34,7 @@ def command(source: Path, destination: Path, **options: Any) -> None:
     """
     from skyprep.domes import reproject_files
 
-    report = reproject_files(source, destination, **options)
+    with libraries_silenced():
+        report = reproject_files(source, destination, **options)
     report.show(destination)
     raise SystemExit(report.exit_code)

@@ -4,7 +4,7 @@ import base64
 import json
 import zlib
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import datetime, timedelta, timezone
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ from pydantic import TypeAdapter
 
 from skyprep.arrays import Floats, Mask
 from skyprep.colour import RGB_FROM_XYZ, WHITE_LUMINANCE
-from skyprep.errors import SkyError
+from skyprep.errors import SkyError, check_version
 from skyprep.formats.header import Header, damaged
 from skyprep.geometry.lens import FisheyeLens
 from skyprep.geometry.projections import LatLong, Projection, projection_named
@@ -35,7 +35,7 @@ def to_attributes(
     attributes: dict[str, Any] = {
         "skydomeVersion": FORMAT_VERSION,
         "skydomeProjection": projection.name if projection else "unknown",
-        "skydomeMetadata": _METADATA.dump_json(metadata).decode(),
+        "skydomeMetadata": _metadata_json(metadata),
         "chromaticities": REC_709,
     }
     if isinstance(projection, FisheyeLens):
@@ -55,17 +55,19 @@ def to_attributes(
     return attributes
 
 
+def _metadata_json(metadata: Metadata) -> str:
+    # A file name in another encoding holds surrogates, which JSON cannot.
+    text = json.dumps(metadata.provenance, ensure_ascii=False).encode(errors="replace")
+    return _METADATA.dump_json(replace(metadata, provenance=json.loads(text))).decode()
+
+
 def from_attributes(path: Path, attributes: dict[str, Any], shape: tuple[int, int]) -> Header:
     version = attributes.get("skydomeVersion")
     if version is None:
         if attributes.get("envmap") == OpenEXR.ENVMAP_CUBE:
             raise SkyError(f"{path}: cube maps are not supported. Export it as a lat-long image.")
         return Header(shape, None, _foreign_metadata(attributes))
-    if version not in range(FORMAT_VERSION + 1):
-        raise SkyError(
-            f"{path}: its format version, {version}, is newer than {FORMAT_VERSION}."
-            " Upgrade skydome."
-        )
+    check_version(path, version, FORMAT_VERSION)
     try:
         metadata = _METADATA.validate_json(attributes["skydomeMetadata"])
         projection = _recorded_projection(attributes, shape[1])

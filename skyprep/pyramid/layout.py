@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numcodecs import VLenUTF8
 
-from skyprep.errors import SkyError
+from skyprep.errors import SkyError, check_version
 from skyprep.geometry.projections import Projection
 from skyprep.pyramid.catalogue import Entry
 from skyprep.pyramid.codec import BLOSC_LEVEL, PLANES
@@ -137,11 +137,7 @@ def read_store(path: Path) -> tuple[str, list[Entry]]:
         raise SkyError(
             f"{path}: no pyramid there. Build one in a new folder with `skyprep build-pyramid`."
         ) from error
-    if version not in range(FORMAT_VERSION + 1):
-        raise SkyError(
-            f"{path}: its format version, {version}, is newer than {FORMAT_VERSION}."
-            " Upgrade skydome."
-        )
+    check_version(path, version, FORMAT_VERSION)
     try:
         [count] = json.loads((path / CATALOGUE / "zarr.json").read_bytes())["shape"]
         entries: list[Entry] = []

@@ -18,8 +18,7 @@ from typing import TYPE_CHECKING, Any
 
 from filelock import FileLock, Timeout
 
-from skyprep.atomic import atomic_path
-from skyprep.batch.outputs import PARTIAL_FILES
+from skyprep.atomic import PARTIAL_FILES, atomic_path
 from skyprep.errors import SkyError
 from skyprep.geometry.projections import projection_named
 from skyprep.pyramid import layout, shards
