@@ -3,6 +3,7 @@
 import math
 import os
 from dataclasses import dataclass, replace
+from datetime import datetime
 from functools import partial
 from pathlib import Path
 
@@ -19,7 +20,7 @@ from skyprep.formats.find import find_skies
 from skyprep.formats.read import memory_to_read, read_header, read_sky, repair_notes
 from skyprep.geometry.projections import MAX_WIDTH, LatLong, Projection, Radial, projection_named
 from skyprep.image import Sky
-from skyprep.metadata import Metadata
+from skyprep.metadata import Metadata, may_be_one_capture
 
 _WORKING_COPIES = 2
 
@@ -115,16 +116,15 @@ def _reproject_file(
 ) -> Result:
     if output.exists() and output.samefile(path):
         raise SkyError(f"{output}: it is also the input. Write somewhere else.")
-    if not named_output and _is_original(output):
-        raise SkyError(
-            f"{output}: reproject did not write this file, so it stays. Use another folder."
-        )
     sky = read_sky(path, settings.source_projection, ground=settings.projection == LatLong.name)
+    if not named_output:
+        _check_replaceable(output, sky.metadata.captured_at)
     try:
         dome = _to_dome(sky, settings)
     except SkyError as error:
         raise SkyError(f"{path}: {error}") from error
-    step: JsonValue = {"source": path.name, "rotate": settings.rotate}
+    time = sky.metadata.captured_at.isoformat() if sky.metadata.captured_at else None
+    step: JsonValue = {"source": path.name, "source_time": time, "rotate": settings.rotate}
     provenance = dome.metadata.provenance | {"reproject": step}
     metadata = replace(dome.metadata, fingerprint=mark, provenance=provenance)
     write_exr(output, replace(dome, metadata=metadata))
@@ -136,6 +136,11 @@ def _to_dome(sky: Sky, settings: _Settings) -> Sky:
 
     camera = settings.camera
     grid = capture_projection(sky.projection, sky.pixels.shape, sky.metadata, camera)
+    if grid is None and "merge" in sky.metadata.provenance:
+        raise SkyError(
+            "merging found no image circle in it. Run `skyprep calibrate`, or set [lens] in"
+            " camera.toml. A square frame can take --from."
+        )
     if grid is None:
         raise SkyError(
             "its projection cannot be told from the file."
@@ -156,9 +161,21 @@ def _sun_notes(metadata: Metadata) -> tuple[str, ...]:
     return (f"the sun is left clipped: {reason}." if reason else "the sun is left clipped.",)
 
 
-def _is_original(output: Path) -> bool:
-    """Whether a whole image that this step did not make lies where it would write."""
+def _check_replaceable(output: Path, source_time: datetime | None) -> None:
+    """Refuse to write over a whole image, unless this step made it from the same capture."""
     try:
-        return "reproject" not in read_header(output).metadata.provenance
+        step = read_header(output).metadata.provenance.get("reproject")
     except (SkyError, FileNotFoundError):
-        return False
+        return
+    if not isinstance(step, dict):
+        raise SkyError(
+            f"{output}: reproject did not write this file, so it stays. Use another folder."
+        )
+    earlier = step.get("source_time")
+    if isinstance(earlier, str) and not may_be_one_capture(
+        datetime.fromisoformat(earlier), source_time
+    ):
+        raise SkyError(
+            f"{output}: it holds another capture, of {earlier[:10]}, so it stays."
+            " Use a folder for each day, or delete it."
+        )

@@ -1,6 +1,6 @@
 """What is known about a sky besides its pixels. All of it travels in the sky's file."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Literal
 
 from pydantic import ConfigDict, Field, JsonValue
@@ -10,6 +10,7 @@ from skyprep.geometry.directions import Direction
 
 Scale = Literal["calibrated", "exif", "anchored", "relative"]
 SUN_RADIUS_DEG = 0.2666
+_MOST_CLOCK_CORRECTION = timedelta(hours=15)
 _STRICT = ConfigDict(extra="forbid", allow_inf_nan=False)
 
 
@@ -51,3 +52,10 @@ class Metadata:
     """Identifies the inputs and settings, so that a batch command can skip finished work."""
     provenance: dict[str, JsonValue] = Field(default_factory=dict)
     """What each step read and applied, under the step's name."""
+
+
+def may_be_one_capture(first: datetime | None, second: datetime | None) -> bool:
+    """Whether two times are unknown, or no further apart than a corrected clock can explain."""
+    if first is None or second is None:
+        return True
+    return abs(first.replace(tzinfo=None) - second.replace(tzinfo=None)) < _MOST_CLOCK_CORRECTION

@@ -11,7 +11,7 @@ import numpy as np
 
 from skyprep.arrays import Image, Mask
 from skyprep.camera.file import Camera, Lens
-from skyprep.camera.rim import mend_rim
+from skyprep.camera.rim import is_tree_line, mend_rim, past_rim
 from skyprep.colour import luminance
 from skyprep.errors import SkyError
 from skyprep.geometry.lens import FisheyeLens
@@ -39,10 +39,11 @@ def to_dome(
     """
     obstacles = None
     if is_capture(sky.metadata):
-        if isinstance(sky.projection, FisheyeLens):
-            sky = replace(sky, pixels=mend_rim(sky.pixels, sky.projection))
+        sky = _with_mended_rim(sky, camera)
         if camera:
             sky, obstacles = _with_camera(sky, camera)
+        if isinstance(sky.projection, FisheyeLens):
+            sky = replace(sky, projection=past_rim(sky.projection))
     if restore_sun and sky.metadata.sun_clipped:
         from skyprep.camera.restore import restore_clipped_sun
 
@@ -77,6 +78,16 @@ def capture_projection(
             " Name the right file with --camera, or run skyprep calibrate."
         )
     return lens
+
+
+def _with_mended_rim(sky: Sky, camera: Camera | None) -> Sky:
+    found = sky.projection
+    lens = capture_projection(found, sky.pixels.shape, sky.metadata, camera)
+    if not isinstance(lens, FisheyeLens):
+        return sky
+    if isinstance(found, FisheyeLens) and not is_tree_line(found.circle, lens.circle):
+        lens = found
+    return replace(sky, pixels=mend_rim(sky.pixels, lens))
 
 
 def _with_camera(sky: Sky, camera: Camera) -> tuple[Sky, Image | None]:

@@ -19,7 +19,7 @@ from skyprep.sky.disc import sun_disc
 from skyprep.sky.ephemeris import sun_position
 from skyprep.sky.reduced import geometry_of, reduced, usable
 from skyprep.sky.separation import separate_sun
-from skyprep.sky.window import cone_pixels
+from skyprep.sky.window import whole_cone
 
 _AEROSOLS = np.geomspace(0.01, 1.0, 41)
 # Standard deviations of logarithms: the sky's brightness per air mass, its red over blue, and haze.
@@ -121,9 +121,7 @@ def _faint_plateau(sky: Sky, small: Sky) -> Sun:
     brightest = np.argmax(luminance(small.pixels) * geometry.above)
     guess = Direction.from_vector(geometry.directions.reshape(-1, 3)[brightest])
     radius = max(_RING_DEG[1], 4 * float(np.degrees(small.grid.pixel_angle)))
-    rows, columns, directions, solid_angles = (
-        np.concatenate(part) for part in zip(*cone_pixels(sky.grid, guess, radius), strict=True)
-    )
+    rows, columns, directions, solid_angles = whole_cone(sky.grid, guess, radius)
     colours = sky.pixels[rows, columns]
     around = np.median(colours, axis=0)
     brightness, peak = luminance(colours), luminance(colours).max()

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from skyprep.arrays import Image
 from skyprep.camera.file import Camera
+from skyprep.camera.rim import is_tree_line
 from skyprep.capture.bracket import Mosaic, merge_mosaics
 from skyprep.capture.circle import Circle, find_image_circle
 from skyprep.capture.clipping import repair_highlights
@@ -118,7 +119,9 @@ def _develop(mosaic: Mosaic, camera: Camera) -> tuple[Image, Circle | None, tupl
     # This blur weighs the colours alike at every pixel of a Bayer mosaic.
     grey = cv2.GaussianBlur(picture, (3, 3), 0) if samples == 1 else picture.mean(axis=2)
     calibrated = (*camera.lens.centre, camera.lens.radius) if camera.lens else None
-    circle = find_image_circle(grey) or calibrated
+    circle = find_image_circle(grey)
+    if circle is None or (calibrated and is_tree_line(circle, calibrated)):
+        circle = calibrated
     left = top = 0
     if circle:
         x, y, radius = circle

@@ -13,7 +13,9 @@ from skyprep.batch.report import Report
 from skyprep.batch.runner import run_batch
 from skyprep.camera.file import Camera, load_camera
 from skyprep.capture.develop import check_shutter_times, merge_bracket
-from skyprep.capture.grouping import Bracket, group_brackets
+from skyprep.capture.filters import camera_for_short_bracket
+from skyprep.capture.grouping import group_brackets
+from skyprep.capture.names import output_names, usual_name
 from skyprep.capture.scan import scan
 from skyprep.errors import SkyError
 from skyprep.formats.exr import write_exr
@@ -52,41 +54,39 @@ def merge_folder(
         "site": site or camera.site,
         "zones": (utc_offset, camera.clock.zone),
         "shutter": shutter and list(shutter),
-        "radiometry": camera.radiometry(),
         "has_a_circle": bool(camera.vignetting and camera.lens),
     }
-    jobs = []
-    for bracket, name in zip(brackets + lone, _names(brackets + lone, source), strict=True):
+    lengths = Counter(map(len, brackets))
+    usual = max(lengths, key=lambda length: (lengths[length], length), default=0)
+    whole = [bracket for bracket in brackets if len(bracket) == usual]
+    jobs, notes = [], []
+    names = output_names(brackets + lone, source, destination)
+    for bracket, name in zip(brackets + lone, names, strict=True):
+        own = camera
+        if len(bracket) < usual and (shutter or bracket[0].exif.shutter):
+            notes.append(
+                (f"a short bracket, with {len(bracket)} of the usual {usual} frames.", name)
+            )
+            try:
+                own = camera_for_short_bracket(camera, bracket, whole)
+            except SkyError as error:
+                failures.append(str(error))
+                continue
+        if name != usual_name(bracket, source):
+            notes.append(("numbered, because another capture has its name.", name))
         paths = [capture.path.absolute() for capture in bracket]
-        output, stamp = destination.absolute() / f"{name}.exr", fingerprint(paths, settings)
-        work = partial(_merge_to_file, paths, output, stamp, camera, options)
+        stamp = fingerprint(paths, settings | {"radiometry": own.radiometry()})
+        output = destination.absolute() / f"{name}.exr"
+        work = partial(_merge_to_file, paths, output, stamp, own, options)
         # A file has about a pixel per byte, at most. Each takes 2 bytes a frame, and 20 to develop.
         memory = paths[0].stat().st_size * (2 * len(paths) + 20)
         jobs.append(Job(name, work, output=output, fingerprint=stamp, memory=memory))
 
-    report = run_batch(jobs, title="merge", scheduler=scheduler)
+    report = run_batch(jobs, title="Merging", scheduler=scheduler)
     report.failures[:0] = failures
-    lengths = Counter(map(len, brackets))
-    usual = max(lengths, key=lambda length: (lengths[length], length), default=0)
-    for bracket, job in zip(brackets, jobs, strict=False):
-        if len(bracket) < usual:
-            note = f"a short bracket, with {len(bracket)} of the usual {usual} frames."
-            report.notes[note].append(job.name)
+    for note, name in notes:
+        report.notes[note].append(name)
     return report
-
-
-def _names(brackets: Sequence[Bracket], source: Path) -> Iterator[str]:
-    """Name outputs by their first frame's path, apart even where file systems ignore case."""
-    root = source if source.is_dir() else source.parent
-    taken: set[str] = set()
-    for bracket in brackets:
-        name = base = "_".join(bracket[0].path.relative_to(root).with_suffix("").parts)
-        copy = 1
-        while name.casefold() in taken:
-            copy += 1
-            name = f"{base}-{copy}"
-        taken.add(name.casefold())
-        yield name
 
 
 def _merge_to_file(

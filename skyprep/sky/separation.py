@@ -14,7 +14,7 @@ from skyprep.image import Sky
 from skyprep.metadata import SUN_RADIUS_DEG, Sun
 from skyprep.sky.reduced import geometry_of, reduced
 from skyprep.sky.starburst import remove_starburst
-from skyprep.sky.window import Pixels, cone_pixels
+from skyprep.sky.window import whole_cone
 
 _SEARCH_ROWS = 512
 _CORE_DEG, _WIDEST_CORE_DEG = 1.0, 35.0
@@ -69,7 +69,7 @@ def _find_disc(sky: Sky, core_deg: float) -> _Spot | None:
     guess, sky_energy = _brightest_spot(sky)
     if sky_energy <= 0:
         return None
-    cone = _cone(sky.grid, guess, 3.5 * core_deg)
+    cone = whole_cone(sky.grid, guess, 3.5 * core_deg)
     brightness = luminance(sky.pixels[cone.rows, cone.columns])
     centre = guess
     for _ in range(3):
@@ -104,11 +104,6 @@ def _brightest_spot(sky: Sky) -> tuple[Direction, float]:
     return Direction.from_vector(geometry.directions[y, x]), energy
 
 
-def _cone(grid: Projection, centre: Direction, radius_deg: float) -> Pixels:
-    parts = cone_pixels(grid, centre, min(radius_deg, 85.0))
-    return Pixels._make(np.concatenate(column) for column in zip(*parts, strict=True))
-
-
 def _remove_glare(
     pixels: Image, grid: Projection, centre: Direction, core_deg: float, glare_deg: float
 ) -> Floats:
@@ -117,7 +112,7 @@ def _remove_glare(
     The aureole meets the measured profile in value and slope at `glare_deg`. The picture's own
     detail, its ratio to that profile, fades in from the core outwards.
     """
-    cone = _cone(grid, centre, 1.3 * glare_deg)
+    cone = whole_cone(grid, centre, 1.3 * glare_deg)
     angles = angle_between(cone.directions, centre.vector).astype(np.float32)
     colours = pixels[cone.rows, cone.columns]
     logs = np.log(np.maximum(colours, np.float32(1e-6 * np.median(colours) + 1e-30)))

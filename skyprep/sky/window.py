@@ -80,3 +80,9 @@ def cone_pixels(projection: Projection, centre: Direction, radius_deg: float) ->
             yield Pixels(
                 down + top, across + columns.start, directions[within], solid_angles[within]
             )
+
+
+def whole_cone(projection: Projection, centre: Direction, radius_deg: float) -> Pixels:
+    """Return all of `cone_pixels` at once, to a radius of 85° at most."""
+    parts = cone_pixels(projection, centre, min(radius_deg, 85.0))
+    return Pixels._make(np.concatenate(column) for column in zip(*parts, strict=True))

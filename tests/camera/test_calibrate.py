@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
+from pipelines import own_capture
 from skyprep.camera.apply import to_dome
 from skyprep.camera.calibration import calibrate
 from skyprep.camera.file import Camera, Clock, Lens, load_camera
@@ -23,6 +24,7 @@ from skyprep.geometry.directions import angle_between
 from skyprep.geometry.lens import FisheyeLens
 from skyprep.geometry.projections import Stereographic
 from skyprep.metadata import Site
+from skyprep.pyramid.reader import Pyramid
 from skyprep.simulate.day import PRAGUE, Day, simulate
 from skyprep.simulate.optics import through_lens
 from skyprep.sky.ephemeris import sun_track
@@ -207,3 +209,13 @@ def test_real_left_out_frames_are_predicted_to_half_a_degree(real_data):
 )
 def test_times_are_read_from_names(name, expected):
     assert time_in_name(Path("/sky") / name) == expected
+
+
+def test_the_own_capture_recipe_goes_from_a_card_to_a_labelled_pyramid(tmp_path):
+    card, out = tmp_path / "card", tmp_path / "toit é"
+    simulate(card, brackets=8, size=128, day=Day(cover=0, site=Site(-33.45, -70.66)))
+    result = CliRunner().invoke(own_capture.main, [str(card), str(out)], catch_exceptions=False)
+    assert result.exit_code == 0
+    assert [entry.sun_source for entry in Pyramid(out / "pyramid.zarr").catalogue] == [
+        "ephemeris"
+    ] * 8

@@ -78,7 +78,7 @@ def test_the_working_folders_file_is_used_when_it_exists(tmp_path, monkeypatch):
         ("[site]\nlatitude = 1\nlongitud = 2", "'site.longitud'. Did you mean 'site.longitude'"),
         ("[clock]\nscale = 2", "above the first table"),
         ("[lense]\nradius = 3", "'lense'. Did you mean 'lens'"),
-        ("version = 2\nnovelty = 1", "version 2 is newer"),
+        ("version = 2\nnovelty = 1", "version, 2, is newer"),
         ("scale = true", "scale"),
         ("scale = nan", "scale"),
         ("scale = 1,5", "line 1"),
@@ -106,7 +106,8 @@ def test_every_field_is_undone_exactly_once(camera, tmp_path):
 
     assert dome.metadata.scale == "calibrated"
     assert abs(dome.metadata.captured_at - truth.metadata.captured_at) < timedelta(seconds=2)
-    assert np.median(np.abs(dome.pixels[dome.valid] / truth.pixels[dome.valid] - 1)) < 0.015
+    both = dome.valid & truth.valid
+    assert np.median(np.abs(dome.pixels[both] / truth.pixels[both] - 1)) < 0.015
     for channel in range(3):
         assert light_from(dome, channel).angle_to(truth.metadata.sun.direction) < 0.15
     lens = LENS.projection((256, 256))
@@ -152,6 +153,8 @@ def test_a_domes_rim_is_as_bright_as_the_true_sky(tmp_path):
     truth = to_dome(read_sky(tmp_path / "truth" / "SKY_00001.exr"), DOME)
     rim = dome.valid & truth.valid & (DOME.directions()[..., 2] < 0.01)
     assert np.abs(dome.pixels[rim] / truth.pixels[rim] - 1).max() < 0.1
+    assert dome.valid[DOME.covered()].all()
+    assert dome.pixels[DOME.covered()].min() > 0.8 * truth.pixels[truth.valid].min()
 
 
 @pytest.mark.parametrize("inset", range(1, 6))
@@ -159,3 +162,10 @@ def test_a_sun_on_the_rim_keeps_its_energy(inset):
     sky = capture()
     sky.pixels[125, 5 + inset] = 1e5
     assert mend_rim(sky.pixels, sky.grid).sum() == sky.pixels.sum()
+
+
+def test_a_ring_of_trees_taken_for_the_rim_smears_no_sky():
+    sky, camera = capture(), Camera(lens=LENS)
+    sky.pixels[:] = np.random.default_rng(0).uniform(0.5, 1, sky.pixels.shape)
+    misled = replace(sky, projection=replace(sky.projection, radius=105))
+    assert np.array_equal(to_dome(misled, DOME, camera).pixels, to_dome(sky, DOME, camera).pixels)

@@ -1,10 +1,13 @@
 import json
+import subprocess
+import sys
 from datetime import datetime
 
 import numpy as np
 import OpenEXR
 import pytest
 from click.testing import CliRunner
+from pvlib.solarposition import spa_python
 
 from skyprep.cli.main import main
 from skyprep.colour import luminance
@@ -71,3 +74,20 @@ def test_impossible_air_is_refused(words):
     result = CliRunner().invoke(main, [*NREL, *words])
     assert result.exit_code == 1
     assert result.stderr.startswith("Error: ")
+
+
+def test_the_lone_spa_module_agrees_with_pvlibs_public_call():
+    time, site = datetime.fromisoformat("2031-01-09T07:15-03:00"), Site(-33.45, -70.66)
+    public = spa_python(time, site.latitude, site.longitude).iloc[0]
+    sun = sun_position(time, site)
+    assert (sun.azimuth, sun.elevation) == pytest.approx(
+        (public.azimuth, public.apparent_elevation), abs=1e-6
+    )
+
+
+def test_the_ephemeris_loads_without_the_rest_of_pvlib():
+    code = (
+        "import sys; from skyprep.sky.ephemeris import _spa;"
+        "assert _spa().solar_position and not {'pvlib', 'pandas'} & set(sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -14,6 +14,7 @@ from skyprep.formats.read import read_header, read_sky
 from skyprep.metadata import Site
 from skyprep.simulate.dng import write_bracket
 from tests.capture.support import NOON, later, scene, shots
+from tests.data.support import foreign_exr, noise
 
 FRAMES = shots((160, 10, 1.25))
 ROWS, COLUMNS = np.ogrid[:96, :140]
@@ -147,3 +148,50 @@ def test_a_header_is_read_without_the_pixels(raw):
     before = bytes_read()
     assert read_exif(path).iso == 100
     assert bytes_read() - before < HEADER_BYTES < path.stat().st_size / 10
+
+
+def test_a_formatted_card_never_replaces_the_skies_merged_before(raw):
+    photograph(raw)
+    merge()
+    first = outputs(raw)[0].read_bytes()
+    shutil.rmtree(raw)
+    photograph(raw, frames=later(FRAMES, 90))
+    assert "SKY_00001-2: numbered" in merge().output
+    assert "1 up to date" in merge().output
+    assert len(outputs(raw)) == 2 and (raw.parent / "hdr/SKY_00001.exr").read_bytes() == first
+
+
+def test_an_image_from_elsewhere_is_never_replaced(raw):
+    photograph(raw)
+    stock = foreign_exr(raw.parent / "hdr/SKY_00001.exr", noise(4, 8))
+    before = stock.read_bytes()
+    assert "1 done" in merge().output and stock.read_bytes() == before
+
+
+def filtered_brackets(raw, ceilings):
+    """Photograph three brackets whose first frame alone is behind a filter."""
+    first, *rest = shots(ceilings)
+    frames = [replace(first, transmission=(0.001,) * 3, shutter=first.shutter * 1000), *rest]
+    (raw.parent / "camera.toml").write_text("[filter]\ntransmission = 0.001\nframes = [1]\n")
+    return photograph(raw, 3, frames)
+
+
+@pytest.mark.parametrize("missing", [0, 1])
+def test_a_missing_frame_does_not_move_the_filter_to_another(raw, missing):
+    filtered_brackets(raw, (160, 10, 1.25))[1][missing].unlink()
+    assert merge().exit_code == 0
+    whole, short, _ = (read_sky(path).energy() for path in outputs(raw))
+    assert short == pytest.approx(whole, rel=0.01)
+
+
+def test_a_short_bracket_is_refused_where_its_filtered_frames_cannot_be_told(raw):
+    filtered_brackets(raw, (10_000, 10, 1.25))[1][0].unlink()
+    result = merge()
+    assert result.exit_code == 1 and "had the filter" in result.stderr and len(outputs(raw)) == 2
+
+
+def test_a_known_lens_overrules_a_ring_of_trees(raw):
+    (raw.parent / "camera.toml").write_text("[lens]\ncentre = [72, 48]\nradius = 44\n")
+    photograph(raw, radiance=DOME * (np.hypot(ROWS - 47.5, COLUMNS - 71.5) < 38)[..., None])
+    merge()
+    assert read_header(*outputs(raw)).projection.radius == 44

@@ -1,11 +1,16 @@
 import errno
+import json
 import os
+import subprocess
+import sys
+from datetime import datetime
 
 import numpy as np
 import pytest
 from click.testing import CliRunner
 from envmap import EnvironmentMap
 
+from skyprep.atomic import atomic_path
 from skyprep.cli.main import main
 from skyprep.domes import reproject_files
 from skyprep.errors import SkyError
@@ -13,7 +18,7 @@ from skyprep.formats.read import read_sky
 from skyprep.geometry.directions import Direction
 from skyprep.geometry.projections import LatLong, Stereographic
 from skyprep.metadata import Sun
-from tests.data.support import blue_sky, contents, foreign_exr, noise
+from tests.data.support import blue_sky, contents, foreign_exr, noise, write_domes
 
 
 @pytest.fixture(autouse=True)
@@ -141,3 +146,43 @@ def test_a_killed_runs_partial_file_is_removed(tmp_path):
     os.utime(stale, (0, 0))
     reproject_files(projection="skyangular")
     assert sorted(contents(tmp_path / "domes")) == ["a.exr", "été/b c.exr"]
+
+
+def test_another_days_dome_of_the_same_name_stays(tmp_path):
+    for day in (1, 2):
+        write_domes(tmp_path / f"day{day}", ["a"], 8, captured_at=datetime(2026, 6, day, 12))
+    assert reproject_files("day1", projection="skyangular").done == ["a"]
+    [failure] = reproject_files("day2", projection="skyangular").failures
+    assert "another capture, of 2026-06-01" in failure
+    assert read_sky("domes/a.exr").metadata.captured_at.day == 1
+
+
+def test_a_new_version_does_the_work_again(monkeypatch):
+    reproject_files(projection="skyangular")
+    monkeypatch.setattr("skyprep.batch.jobs._version", lambda: "99.0")
+    assert len(reproject_files(projection="skyangular").done) == 2
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
+def test_a_name_in_another_encoding_is_kept(hdr, tmp_path):
+    name = os.fsdecode(b"caf\xe9.exr")
+    (hdr / "a.exr").rename(hdr / name)
+    assert run("--proj", "skyangular").exit_code == 0
+    assert read_sky(tmp_path / "domes" / name).grid.name == "skyangular"
+    inspected = CliRunner().invoke(main, ["inspect", "domes"], catch_exceptions=False)
+    assert "caf" in inspected.stdout
+
+
+def test_a_failed_write_names_the_file_and_not_its_hidden_twin(tmp_path):
+    with pytest.raises(PermissionError, match=r"out\.exr"), atomic_path(tmp_path / "out.exr") as at:
+        raise PermissionError(errno.EACCES, "Permission denied", str(at))
+
+
+def test_openexr_adds_no_lines_of_its_own(hdr):
+    content = foreign_exr(hdr / "a.exr", np.ones((8, 16, 3), np.float32)).read_bytes()
+    (hdr / "a.exr").write_bytes(content[:-12] + b"\xff" * 12)
+    (hdr / "été/b c.exr").unlink()
+    command = [sys.executable, "-m", "skyprep", "inspect", "hdr", "--json"]
+    result = subprocess.run(command, capture_output=True, text=True)
+    [failure] = json.loads(result.stdout)["failures"]
+    assert result.stderr.splitlines() == [f"Error: {failure}"]
