@@ -1,6 +1,7 @@
 """What `inspect` says about one sky."""
 
 from dataclasses import asdict, dataclass
+from datetime import datetime
 from typing import Any
 
 import numpy as np
@@ -62,12 +63,20 @@ class Summary:
             "The sun is not where the ephemeris puts it. Check clock, zone, site and north.": (
                 self.ephemeris_disagrees
             ),
+            "Its anchor rests on a guess at the sun's height. Check sun_elevation.": (
+                self.scale == "relative" and self._sun_is_guessed()
+            ),
             f"Obstacles hide over {_MOSTLY_OBSTRUCTED:.0%} of the sky.": (
                 (self.obstructed or 0) > _MOSTLY_OBSTRUCTED
             ),
             "NaN, infinite or negative pixels were repaired.": self.repaired_pixels > 0,
         }
         return [concern for concern, applies in concerns.items() if applies]
+
+    def _sun_is_guessed(self) -> bool:
+        time = self.captured_at and datetime.fromisoformat(self.captured_at)
+        timed = self.site and time and time.tzinfo
+        return self.sun_source == "glow" and not timed and any(self.irradiance or ())
 
     def _sun_is_dim_for_a_clear_sky(self) -> bool:
         high = self.sun_direction is not None and self.sun_direction.elevation > 10

@@ -1,5 +1,6 @@
 """An inspection as text for the terminal."""
 
+from skyprep.batch.report import some_of
 from skyprep.inspection.summary import Summary
 from skyprep.inspection.survey import Inspection
 
@@ -8,6 +9,7 @@ _SOURCES = {
     "ephemeris": "from time and site",
     "metadata": "as recorded",
     "disc": "from its disc",
+    "labels": "from the labels file",
     "glow": "estimated from the glow",
 }
 
@@ -19,9 +21,7 @@ def describe(inspection: Inspection) -> str:
     width = max((len(sky.name) for sky in listed), default=0)
     lines = [f"{sky.name:<{width}}  {sky.caption()}" for sky in listed]
     for concern, names in inspection.attention().items():
-        more = len(names) - _NAMES_PER_CONCERN
-        who = ", ".join(names[:_NAMES_PER_CONCERN]) + (f" and {more} more" if more > 0 else "")
-        lines += ["", concern, f"  {who}"]
+        lines += ["", concern, f"  {some_of(names, _NAMES_PER_CONCERN)}"]
     return "\n".join([*lines, "", f"{inspection.path}: {inspection.overview()}"]).lstrip("\n")
 
 

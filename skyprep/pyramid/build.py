@@ -4,7 +4,6 @@ import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from datetime import timedelta
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,8 +14,9 @@ from skyprep.batch.runner import run_batch
 from skyprep.errors import SkyError
 from skyprep.formats.find import find_skies
 from skyprep.formats.read import memory_to_read
+from skyprep.metadata import may_be_one_capture
 from skyprep.pyramid.catalogue import Entry, current
-from skyprep.pyramid.overrides import Row, match, read_overrides
+from skyprep.pyramid.overrides import Row, match, misspelt_columns, overrides_of, read_overrides
 from skyprep.pyramid.sequences import PackedMask, sequence_obstacles
 from skyprep.pyramid.sources import prepare, source_grid
 from skyprep.pyramid.writer import Writer, open_writer
@@ -24,8 +24,6 @@ from skyprep.pyramid.writer import Writer, open_writer
 if TYPE_CHECKING:
     from skyprep.pyramid.encoding import EncodedSky
 
-# A file whose time moved by more than a corrected clock can explain is another capture.
-_SAME_CAPTURE = timedelta(hours=15)
 _WORKING_COPIES = 5
 
 
@@ -46,9 +44,7 @@ def build_pyramid(
     unreadable: list[str] = []
     skies = find_skies(Path(source), exclude=[store], failures=unreadable)
     with open_writer(store, _first_projection(skies.values())) as writer:
-        held: dict[str, list[Entry]] = defaultdict(list)
-        for entry in current(writer.entries):
-            held[entry.name].append(entry)
+        held = _held(skies, writer)
         new = {
             name: path
             for name, path in skies.items()
@@ -83,19 +79,34 @@ def _first_projection(paths: Iterable[Path]) -> str:
     raise errors[0]
 
 
+def _source(path: Path, writer: Writer) -> str:
+    home = writer.path.resolve().parent
+    return Path(os.path.relpath(path.parent.resolve(), home), path.name).as_posix()
+
+
+def _held(skies: dict[str, Path], writer: Writer) -> dict[str, list[Entry]]:
+    """Return the stored skies with each name, or from its file when built from another folder."""
+    held, by_source = defaultdict(list), defaultdict(list)
+    for entry in current(writer.entries):
+        held[entry.name].append(entry)
+        by_source[entry.source].append(entry)
+    for name, path in skies.items() if by_source else ():
+        held[name] += [entry for entry in by_source[_source(path, writer)] if entry.name != name]
+    return held
+
+
 def _jobs(
     skies: dict[str, Path],
     held: dict[str, list[Entry]],
     obstacles: dict[str, PackedMask],
     writer: Writer,
 ) -> Iterator[Job]:
-    home = writer.path.resolve().parent
     for name, path in skies.items():
         work = partial(
             prepare,
             path.absolute(),
             name=name,
-            source=Path(os.path.relpath(path.parent.resolve(), home), path.name).as_posix(),
+            source=_source(path, writer),
             fingerprint=fingerprint([path]),
             projection=writer.projection_name,
             known_digests=frozenset(entry.digest for entry in held.get(name, ())),
@@ -107,21 +118,14 @@ def _jobs(
 def _append(writer: Writer, held: dict[str, list[Entry]], sky: "EncodedSky") -> None:
     entry = sky.entry
     for old in held.get(entry.name, ()):
-        if _is_same_capture(old, entry):
-            kept = Row(old.name, {name: getattr(old, name) for name in old.automatic}, old.extra)
-            entry = replace(kept.applied_to(entry), replaces=old.slot)
+        if old.source == entry.source and may_be_one_capture(old.time, entry.time):
+            entry = replace(overrides_of(old).applied_to(entry), replaces=old.slot)
     writer.append(replace(sky, entry=entry))
 
 
-def _is_same_capture(old: Entry, new: Entry) -> bool:
-    if old.source != new.source:
-        return False
-    if old.time is None or new.time is None:
-        return True
-    return abs(old.time.replace(tzinfo=None) - new.time.replace(tzinfo=None)) < _SAME_CAPTURE
-
-
 def _relabel(writer: Writer, rows: dict[str, Row], report: Report) -> None:
+    for column, label in misspelt_columns(rows.values()).items():
+        report.notes[f"this column sets no label. Did you mean {label}?"].append(column)
     for key, entries in match(rows, current(writer.entries)).items():
         row = rows[key]
         if not entries:

@@ -1,12 +1,10 @@
 """Labels that the user sets in a CSV file, in place of the computed ones."""
 
-import csv
-import io
-import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from difflib import get_close_matches
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -14,8 +12,10 @@ from skyprep.errors import SkyError
 from skyprep.formats.find import SUFFIXES, sky_name
 from skyprep.pyramid.catalogue import WEATHERS, Entry, weather_named
 from skyprep.pyramid.filters import COLUMNS
+from skyprep.pyramid.spreadsheet import Line, read_lines
+from skyprep.sky.illuminance import illuminance
+from skyprep.sky.labels import weather_for
 
-_NAME_COLUMNS = ("file", "filename", "file_name", "name", "path", "image", "sky")
 _RANGES = {
     "cloud_cover": (0, 1),
     "sun_visibility": (0, 1),
@@ -24,10 +24,6 @@ _RANGES = {
 }
 _SUN_DIRECTION = ("sun_azimuth", "sun_elevation")
 _SETTABLE = ("weather", "group", *_RANGES)
-_BLANK = ("", "-", "na", "n/a", "#n/a", "nan", "null", "none")
-_NUMBER = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*([%°]?)")
-_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}([,'\s]\d{3})+(\.\d*)?")
-_DECIMAL_COMMA = re.compile(r"[-−+]?(0,\d+|[\d.\s]*,(\d{1,2}|\d{4,}))\s*[%°]?")
 
 
 @dataclass(frozen=True)
@@ -43,36 +39,48 @@ class Row:
         if computed.sun:
             # The disc was cut out where it stood, and must be drawn back there.
             labels = {name: labels[name] for name in labels if name not in _SUN_DIRECTION}
+        labels = _consequences(computed, labels) | labels
         automatic = {name: getattr(computed, name) for name in labels}
         return replace(computed, **labels, automatic=automatic, extra=self.extra)
 
 
+def overrides_of(entry: Entry) -> Row:
+    """Return what the user has set on a stored sky."""
+    labels = {name: getattr(entry, name) for name in entry.automatic if name in _SETTABLE}
+    return Row(entry.name, labels, entry.extra)
+
+
+def _consequences(computed: Entry, labels: dict[str, Any]) -> dict[str, Any]:
+    """Return the labels that were worked out from those that the user now sets."""
+    wanted, follow = replace(computed, **labels), dict[str, Any]()
+    if "cloud_cover" in labels:
+        follow["weather"] = weather_for(wanted.cloud_cover)
+    if "sun_elevation" in labels:
+        follow["sun_source"] = "labels"
+    if follow and computed.scale == "relative" and not computed.sun:
+        # With no disc, the anchor is the model's diffuse light over the sky's.
+        new, old = (illuminance(e.sun_elevation, e.cloud_cover).diffuse for e in (wanted, computed))
+        follow["anchor_gain"] = computed.anchor_gain * new / old
+    return follow
+
+
 def read_overrides(path: Path) -> dict[str, Row]:
     """Return the rows by `key`. Columns that are no label are kept, for filters to use."""
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise SkyError(f'{path}: it is not UTF-8 text. Save it as "CSV UTF-8".') from error
-    columns, lines = _table(path, text)
-    name_column = next(name for name in _NAME_COLUMNS if name in columns)
-    comma = any(_DECIMAL_COMMA.fullmatch(cell.strip()) for _, cells in lines for cell in cells)
     rows: dict[str, Row] = {}
-    for number, cells in lines:
-        if [_column_name(cell) for cell in cells] == columns:
-            continue
+    for line in read_lines(path):
         try:
-            if any(cell.strip() for cell in cells[len(columns) :]):
-                raise ValueError("it has more cells than the header. Quote cells that hold commas")
-            given = {name: cell.strip() for name, cell in zip(columns, cells, strict=False) if name}
-            file = given.pop(name_column, "")
-            if not file or file.startswith("#"):
-                continue
-            row = _row(file, given, decimal_comma=comma)
-            if rows.setdefault(_key(file), row) != row:
-                raise ValueError(f"{file} was given other labels above. Keep one row")
+            row = _row(line)
+            if rows.setdefault(_key(line.file), row) != row:
+                raise ValueError(f"{line.file} was given other labels above. Keep one row")
         except ValueError as error:
-            raise SkyError(f"{path}, line {number}: {error}.") from error
+            raise SkyError(f"{path}, line {line.number}: {error}.") from error
     return rows
+
+
+def misspelt_columns(rows: Iterable[Row]) -> dict[str, str]:
+    """Return each column of the user's own that is nearly a label's name, with that label."""
+    own = sorted({name for row in rows for name in row.extra})
+    return {name: near for name in own for near in get_close_matches(name, _SETTABLE, 1, 0.8)}
 
 
 def match(rows: dict[str, Row], entries: Iterable[Entry]) -> dict[str, list[Entry]]:
@@ -90,31 +98,8 @@ def match(rows: dict[str, Row], entries: Iterable[Entry]) -> dict[str, list[Entr
     return matches
 
 
-def _table(path: Path, text: str) -> tuple[list[str], list[tuple[int, list[str]]]]:
-    """Find the header, under any title, with the delimiter that splits it into most columns."""
-    tables = []
-    for delimiter in ",;\t|":
-        reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-        try:
-            for cells in reader:
-                columns = [_column_name(cell) for cell in cells]
-                if len(columns) > 1 and set(columns) & set(_NAME_COLUMNS):
-                    tables.append((columns, [(reader.line_num, cells) for cells in reader]))
-        except csv.Error as error:
-            raise SkyError(f"{path}, line {reader.line_num}: {error}. Save it as CSV.") from error
-    if not tables:
-        raise SkyError(
-            f"{path}: no header names a column `file` and a label. Start with `file,weather`."
-        )
-    return max(tables, key=lambda table: len(table[0]))
-
-
-def _column_name(cell: str) -> str:
-    return re.sub(r"\W+", "_", cell.casefold()).strip("_")
-
-
 def _folded(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold()
+    return unicodedata.normalize("NFKC", name).casefold()
 
 
 def _key(file: str) -> str:
@@ -122,10 +107,9 @@ def _key(file: str) -> str:
     return sky_name(path) if path.suffix in SUFFIXES else path.as_posix()
 
 
-def _row(file: str, cells: dict[str, str], *, decimal_comma: bool) -> Row:
-    given = {name: cell for name, cell in cells.items() if cell.casefold() not in _BLANK}
-    values = {name: _value(name, cell, decimal_comma) for name, cell in given.items()}
-    labels = {name: _label(name, given[name], values[name]) for name in _SETTABLE if name in given}
+def _row(line: Line) -> Row:
+    _, file, cells, values = line
+    labels = {name: _label(name, cells[name], values[name]) for name in _SETTABLE if name in cells}
     return Row(file, labels, {name: values[name] for name in values if name not in COLUMNS})
 
 
@@ -140,16 +124,3 @@ def _label(column: str, cell: str, value: str | float) -> str | float:
     if isinstance(value, str) or not low <= value <= high:
         raise ValueError(f"{column} is {cell!r}. Give a number from {low} to {high}")
     return value
-
-
-def _value(column: str, cell: str, decimal_comma: bool) -> str | float:
-    """Return a cell's number, or its text if it has none. 50% is 0.5, unless the column is in %."""
-    text = cell.replace("−", "-")
-    if decimal_comma:
-        text = text.translate(str.maketrans(",.", ".,"))
-    if _THOUSANDS.fullmatch(text):
-        text = re.sub(r"[,'\s]", "", text)
-    found = _NUMBER.fullmatch(text.replace(",", "."))
-    if not found:
-        return cell
-    return float(found[1]) / (100 if found[2] == "%" and "percent" not in column else 1)

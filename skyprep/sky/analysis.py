@@ -64,7 +64,7 @@ def analyse(sky: Sky, *, fixed_obstacles: Mask | None = None, in_place: bool = F
     small = replace(small, valid=usable(small) & ~blocked)
 
     located = _locate(sky.metadata, sun)
-    direction, source = located or (sun_from_glow(panorama, seen), "glow")
+    direction, source = located or (_estimate(sky.metadata, panorama, seen), "glow")
     cloud = cloud_probability(small, direction)
     cover = cloud_cover(cloud, small)
 
@@ -92,8 +92,18 @@ def analyse(sky: Sky, *, fixed_obstacles: Mask | None = None, in_place: bool = F
 
 def expected_sun(metadata: Metadata) -> Direction | None:
     """Return the sun's place by the ephemeris, where time, zone, site and north are all known."""
+    return _ephemeris(metadata) if metadata.north_known else None
+
+
+def _estimate(metadata: Metadata, panorama: Image, seen: Mask) -> Direction:
+    """Place a hidden sun by its glow. Time and site tell its elevation even where north is open."""
+    glow, true = sun_from_glow(panorama, seen), _ephemeris(metadata)
+    return Direction(glow.azimuth, true.elevation) if true else glow
+
+
+def _ephemeris(metadata: Metadata) -> Direction | None:
     time, site = metadata.captured_at, metadata.site
-    if not (metadata.north_known and site and time and time.tzinfo):
+    if not (site and time and time.tzinfo):
         return None
     from skyprep.sky.ephemeris import sun_position
 

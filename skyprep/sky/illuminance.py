@@ -1,7 +1,7 @@
 """How much daylight there is in any weather, from noon to dusk.
 
-The clear sky is Janiczek and DeYoung's (US Naval Observatory Circular 171, 1987). Cloud follows
-Kasten and Czeplak (Solar Energy 24, 1980), whose ratios of irradiance are applied to illuminance.
+The clear sky is the Janiczek and DeYoung model, as the R package skylight implements it. Cloud
+follows ratios of irradiance commonly attributed to Kasten and Czeplak, here applied to illuminance.
 """
 
 import math
@@ -44,7 +44,7 @@ def illuminance(
     clear_diffuse, clear_direct = _SUN_ABOVE_AIR_LUX * scattered, beam * max(sine, 0)
 
     transmitted = 1 - 0.75 * cloud_cover**3.4
-    # Their diffuse share, 0.3 + 0.7 cover², with this clear sky's own share in place of 0.3.
+    # The usual diffuse share, 0.3 + 0.7 cover², with this clear sky's own share in place of 0.3.
     diffuse = transmitted * (clear_diffuse + clear_direct * cloud_cover**2)
     if sun_visibility is None:
         sun_visibility = transmitted * (1 - cloud_cover**2)

@@ -3,11 +3,13 @@ import re
 
 import pytest
 
+from skyprep.colour import luminance
 from skyprep.errors import SkyError
 from skyprep.pyramid.build import build_pyramid
 from skyprep.pyramid.groups import group_of
 from skyprep.pyramid.overrides import read_overrides
 from skyprep.pyramid.reader import Pyramid
+from skyprep.sky.illuminance import illuminance
 from tests.data.support import write_domes
 
 LABELS = "file,weather,cloud_cover,score\nété.hdr,overcast,0.9,1\n007.exr,partly,0.5,2\n"
@@ -138,3 +140,20 @@ def test_the_real_labels_file_is_read(real_data):
         expected = {row["file"]: row["weather"] for row in csv.DictReader(file)}
     rows = read_overrides(real_data / "skies.csv").values()
     assert {row.file: row.labels["weather"] for row in rows} == expected
+
+
+def test_a_corrected_sun_and_cover_carry_through_to_the_anchor_and_weather(tmp_path):
+    write_domes(tmp_path / "domes", ["a"], 32, sun=None, gain=7.0)
+    [computed] = build(tmp_path)[1].catalogue
+    pyramid = build(tmp_path, "file,sun_elevation,cloud_cover\na,60,1\n")[1]
+    lux = 1e4 * luminance(pyramid.sky(0, anchored=True).irradiance())
+    assert lux == pytest.approx(illuminance(60, 1.0).total, rel=0.05)
+    assert (pyramid.catalogue[0].weather, pyramid.catalogue[0].sun_source) == ("overcast", "labels")
+    assert build(tmp_path, "file,sun_elevation\na,\n")[1].catalogue == [computed]
+
+
+def test_a_misspelt_column_is_pointed_out_and_a_hard_space_is_a_space(tmp_path):
+    write_domes(tmp_path / "domes", ["a b"], 8)
+    report, pyramid = build(tmp_path, "file,wether,group\na\u00a0b,clear,x\n")
+    assert report.notes == {"this column sets no label. Did you mean weather?": ["wether"]}
+    assert pyramid.catalogue[0].group == "x"

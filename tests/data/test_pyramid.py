@@ -200,3 +200,11 @@ def test_a_laval_day_is_labelled_by_the_ephemeris_and_its_faint_mast_masked(tmp_
     for column, is_sky in ((102, False), (200, True)):
         x, y = SkyAngular(128).to_pixels(grid.directions()[50, column])
         assert valid[int(y), int(x)] == is_sky
+
+
+def test_building_from_the_folder_above_stores_no_sky_twice(tmp_path):
+    write_domes(tmp_path / "domes/june", ["a"], 8)
+    build_pyramid(tmp_path / "domes/june", tmp_path / "p.zarr")
+    write_domes(tmp_path / "domes/july", ["a"], 16)
+    build_pyramid(tmp_path / "domes", tmp_path / "p.zarr")
+    assert [entry.name for entry in Pyramid(tmp_path / "p.zarr").catalogue] == ["a", "july/a"]

@@ -136,3 +136,10 @@ def test_real_clear_and_overcast_skies_read_as_such(real_data):
         assert labels.cloud_cover == pytest.approx(expected, abs=0.05), row["file"]
         assert labels.obstructed >= int(row["occluded_percent"]) / 100 - 0.01, row["file"]
     assert len(rows) > 20
+
+
+def test_time_and_site_give_a_hidden_suns_elevation_without_north():
+    sky = replace(unlabelled(cover=1.0), metadata=replace(SPA, north_known=False))
+    labels = analyse(sky).labels
+    assert labels.sun_source == "glow"
+    assert labels.sun_direction.elevation == pytest.approx(SPA_SUN.elevation, abs=0.02)

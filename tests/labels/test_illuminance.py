@@ -16,7 +16,7 @@ def test_a_clear_sky_agrees_with_pvlibs_spectral_model(elevation):
 
 
 @pytest.mark.parametrize(("elevation", "lux"), [(-4, 24.4), (-6, 2.99)])
-def test_twilight_has_the_circulars_values(elevation, lux):
+def test_twilight_has_the_values_of_other_implementations(elevation, lux):
     assert illuminance(elevation).total == pytest.approx(lux, rel=0.01)
 
 

@@ -154,3 +154,8 @@ def test_bad_input_gets_one_line(tmp_path, name):
     assert result.exit_code == 1
     assert name in result.stderr
     assert result.stderr.count("\n") == 1
+
+
+def test_an_anchor_that_rests_on_a_guess_needs_attention(tmp_path):
+    facts = inspected(tmp_path / "a.exr", Sky(np.ones((64, 64, 3), np.float32), GRID))
+    assert any("guess at the sun's height" in line for line in facts["attention"])
