@@ -38,11 +38,11 @@ class Moment(_Message):
 class Composition(_Message):
     """The state of the page's controls."""
 
-    seed: int = Field(0, ge=0, lt=2**32)
+    seed: int = Field(default=0, ge=0, lt=2**32)
     sun: SunPlace | None = None
     moment: Moment | None = None
-    cloud_cover: float | None = Field(None, ge=0, le=1)
-    mask: bytes | None = Field(None, min_length=MASK.width**2, max_length=MASK.width**2)
+    cloud_cover: float | None = Field(default=None, ge=0, le=1)
+    mask: bytes | None = Field(default=None, min_length=MASK.width**2, max_length=MASK.width**2)
     """One byte for each pixel of `MASK`, from 0, clear, to 255, closed."""
     ground: Ground = "plain"
 
@@ -50,7 +50,7 @@ class Composition(_Message):
         mask = None
         if self.mask:
             values = np.frombuffer(self.mask, np.uint8).reshape(MASK.shape)
-            mask = CloudMask(values / np.float32(255), MASK)
+            mask = CloudMask((values / 255).astype(np.float32), MASK)
         return Controls(
             seed=self.seed,
             sun=Direction(self.sun.azimuth, self.sun.elevation) if self.sun else None,
@@ -66,8 +66,8 @@ class Look(_Message):
 
     composition: Composition
     draft: bool = True
-    stops: float = Field(0, ge=-20, le=20)
-    gain: float | None = Field(None, gt=0, lt=1e12)
+    stops: float = Field(default=0, ge=-20, le=20)
+    gain: float | None = Field(default=None, gt=0, lt=1e12)
     """The exposure that `stops` count from. None meters the sky."""
 
 
@@ -75,6 +75,6 @@ class Order(_Message):
     """A request for a file."""
 
     composition: Composition
-    size: int = Field(2048, ge=4, le=MAX_EXPORT_WIDTH)
+    size: int = Field(default=2048, ge=4, le=MAX_EXPORT_WIDTH)
     projection: Literal["latlong", "stereographic", "skyangular", "equisolid"] = "latlong"
     sun_disc: bool = True

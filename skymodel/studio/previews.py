@@ -97,11 +97,11 @@ def sun_path(moment: Moment) -> list[dict[str, float]]:
 
 
 def _lux(dome: Sky) -> dict[str, float] | None:
-    """What the sky and the sun each put on level ground, where the unit is known."""
-    if dome.metadata.scale == "relative":
-        return None
+    """What the sky and the sun each put on level ground, where both are known."""
     sun = dome.metadata.sun
-    direct = np.multiply(sun.irradiance, max(sun.direction.vector[2], 0)) if sun else np.zeros(3)
+    if sun is None or dome.metadata.scale == "relative":
+        return None
+    direct = np.multiply(sun.irradiance, max(sun.direction.vector[2], 0))
     parts = {"sky": dome.irradiance(), "sun": direct}
     return {name: float(luminance(part)) * WHITE_LUMINANCE for name, part in parts.items()}
 

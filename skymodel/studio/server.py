@@ -5,11 +5,13 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+import torch
 import uvicorn
 
 from skymodel.studio.app import create_app
 from skymodel.studio.workspace import Workspace
 from skyprep.errors import SkyError
+from skyprep.threads import core_count
 
 HOST, USUAL_PORT = "127.0.0.1", 8642
 
@@ -28,6 +30,8 @@ def serve(
     """
     if Path(out).is_file():
         raise SkyError(f"{out}: is a file. Name a folder for exports with --out.")
+    # Torch's threads wait for each other after every small step, so one on a busy core stalls all.
+    torch.set_num_threads(max(1, core_count() // 4))
     with _listen(port) as listener:
         app = create_app(
             Workspace(Path(out).resolve(), Path(run).resolve() if run else None, device)

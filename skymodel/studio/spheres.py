@@ -20,6 +20,7 @@ CENTRES = np.array([[-1.3, 0, 1], [1.3, 0, 1]], np.float32)
 EYE = np.array([0, -8, 2.1], np.float32)
 _AIM = np.array([0, 0, 1.0], np.float32)
 _HALF_FIELD = 0.44  # the tangent of half the picture's width
+_FAR_AWAY = np.array([0, 1e4, 1e4], np.float32)
 _COARSE = LatLong(48)
 _HIGHLIGHT_RAD = np.float32(0.025)
 _PENUMBRA = np.float32(2 * np.radians(SUN_RADIUS_DEG))
@@ -54,7 +55,7 @@ class _Rays:
         falls = directions[:, 2:] < -1e-3
         # A ray that never lands is given a spot far beyond every shadow.
         reach = -origins[..., 2:] / np.where(falls, directions[:, 2:], -1)
-        self.spots = np.where(falls, origins + reach * directions, np.float32([0, 1e4, 1e4]))
+        self.spots = np.where(falls, origins + reach * directions, _FAR_AWAY)
         # A sphere resting on a plane hides (radius / distance)³ of a spot's even skylight.
         hidden = sum(np.linalg.norm(self.spots - centre, axis=1) ** -3 for centre in CENTRES)
         self.open_sky = np.clip(1 - hidden, 0, 1).astype(np.float32)
@@ -75,7 +76,7 @@ class _Ball:
 class _Light:
     def __init__(self, surroundings: Sky, sun: Sun | None) -> None:
         self.surroundings = surroundings.pixels
-        self.towards_sun = np.float32(sun.direction.vector if sun else (0, 0, 1))
+        self.towards_sun = np.array(sun.direction.vector if sun else (0, 0, 1), np.float32)
         self.beam = np.array(sun.irradiance if sun else (0, 0, 0), np.float32)
         coarse = reproject(surroundings, _COARSE).pixels
         self.irradiance = (_cosine_weights() @ coarse.reshape(-1, 3)).reshape(coarse.shape)
@@ -155,7 +156,7 @@ def _look_up(latlong: Image, places: Image) -> Image:
     padded = np.pad(
         np.pad(latlong, ((0, 0), (1, 1), (0, 0)), "wrap"), ((1, 1), (0, 0), (0, 0)), "edge"
     )
-    found = cv2.remap(padded, folded, None, cv2.INTER_LINEAR)  # type: ignore[call-overload]
+    found = np.asarray(cv2.remap(padded, folded, None, cv2.INTER_LINEAR), np.float32)
     return found.reshape(-1, 3)[: len(places)]
 
 

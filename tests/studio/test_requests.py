@@ -2,10 +2,12 @@ import shlex
 import socket
 from base64 import b64encode
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from click.testing import CliRunner
 from fastapi.testclient import TestClient
 
@@ -166,7 +168,8 @@ def test_a_named_run_is_previewed_and_put_in_the_command(workspace, tmp_path):
     assert words[words.index("--run") + 1] == str(run)
 
 
-def test_a_bad_start_gives_one_line(tmp_path):
+def test_a_bad_start_gives_one_line(tmp_path, request):
+    request.addfinalizer(partial(torch.set_num_threads, torch.get_num_threads()))
     with socket.create_server(("127.0.0.1", 0)) as taken:
         for options, cause in (
             (["--port", str(taken.getsockname()[1])], "--port"),
