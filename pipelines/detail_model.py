@@ -14,6 +14,7 @@ import cv2
 import numpy as np
 from scipy import ndimage
 
+from pipelines.shipped_model import shipped_config
 from skymodel.evaluation.features import FeatureNetwork
 from skymodel.evaluation.patches import exposure_of, patch_kid, visible
 from skymodel.run import load_model
@@ -28,14 +29,6 @@ from skyprep.image import Sky, reproject
 from skyprep.preview import contact_sheet, save_png, tonemap
 from skyprep.pyramid.reader import Pyramid
 
-HELD_OUT = (
-    "aristea_wreck",
-    "table_mountain",
-    "wasteland_clouds",
-    "overcast_soil",
-    "resting_place",
-    "approaching_storm",
-)
 KIMG = 70
 FACTOR = 4
 PATCH = 56
@@ -56,10 +49,7 @@ def main() -> None:
 @click.option("--kimg", default=KIMG, type=float)
 @click.option("--export", type=_PATH, help="A new folder for the weights alone.")
 def train_stage(pyramid: Path, run: Path, kimg: float, export: Path | None) -> None:
-    groups = {
-        entry.group for entry in Pyramid(pyramid).catalogue if entry.name.startswith(HELD_OUT)
-    }
-    config = {"held_out_groups": sorted(groups), "batch": 8}
+    config = shipped_config(pyramid)
     if train(pyramid, model="detail", run=run, kimg=kimg, config=config).finished and export:
         load_model(run).export(export)
 

@@ -134,7 +134,7 @@ class Model:
         blend: float,
     ) -> None:
         """Refuse what `sample` cannot take."""
-        if not isinstance(self.network, DomeProduct):
+        if not (isinstance(self.network, DomeProduct) or recipe_for(self.settings.model).sampler):
             raise SkyError(
                 f"a {self.settings.model} model draws no whole sky by itself. Name another run."
             )

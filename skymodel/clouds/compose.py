@@ -7,11 +7,10 @@ import numpy as np
 import torch
 
 from skymodel.clouds.layout import lay_out, rays_of
-from skymodel.clouds.palette import first_guess, sun_share
+from skymodel.clouds.palette import inner_aureole, sun_share
 from skymodel.clouds.volume import cloud_volume
 from skymodel.networks.base import SeededRandomness
 from skymodel.networks.cloudnet import CloudNet
-from skymodel.networks.conditions import Conditions
 from skymodel.networks.painter import Sketch
 from skyprep.arrays import Floats, Image
 from skyprep.colour import WHITE_LUMINANCE, luminance
@@ -23,8 +22,10 @@ from skyprep.metadata import Metadata, Sun
 from skyprep.simulate.atmosphere import Atmosphere
 from skyprep.sky.illuminance import illuminance
 
-_SMOOTH = Stereographic(256)
 _SUN_BLUR_DEG = 0.6  # softens the moment at which a cloud's edge crosses the sun
+# The palette is fitted to whatever passes for cloud, and much of that lets blue sky through.
+_SOLID_GAIN = 1.55
+_BRUSH_BLUR_DEG, _BRUSH_GAPS = 2.3, 0.035
 _NO_DISC = 0.01  # below this share of the beam, the cloud's own glow stands for the sun
 
 
@@ -47,19 +48,17 @@ def compose(
 
     With `clear_sky`, from another model, the clouds are put in front of that sky and its sun.
     """
-    sun, randomness, device = weather.sun, weather.randomness, weather.randomness.device
+    sun, randomness = weather.sun, weather.randomness
     angles, rays = dome.solid_angles(), rays_of(dome)
     cover = min(float((angles * weather.cover).sum() / angles.sum()), 1.0)
     haze, *style = np.tanh(0.8 * weather.truncation * randomness.normal(5).cpu().numpy()).tolist()
     air = Atmosphere(sun, aerosol=0.075 * 1.8**haze)
     volume = cloud_volume(randomness, style, weather.drift)
-    layout = lay_out(volume, dome, sun, weather.cover)
+    layout = lay_out(volume, dome, sun, _loosened(weather.cover, cover, dome))
 
-    conditions = Conditions(
-        torch.from_numpy(sun.vector).float()[None], torch.tensor([cover]), dome.name
-    ).to(device)
-    smooth = first_guess(air, cover, _SMOOTH) + network.palette(conditions, _SMOOTH.width)[0].cpu()
-    clear, cloud = (_at_size(part.exp2().permute(1, 2, 0).numpy(), dome) for part in smooth)
+    smooth = network.palette.colours(air, cover, Stereographic(dome.width // 2))
+    clear, cloud = (_at_size(part, dome) for part in smooth)
+    clear += inner_aureole(air, rays)
     level = (angles * np.maximum(rays[..., 2], 0)).astype(np.float32).ravel()
 
     def on_ground(pixels: Image) -> float:
@@ -68,7 +67,7 @@ def compose(
     if clear_sky:
         theirs = extend(reproject(clear_sky, dome).pixels, dome.covered())
         clear, cloud = theirs, cloud * (on_ground(theirs) / on_ground(clear))
-    pixels = layout.picture(clear, cloud, sun_share(air, cover))
+    pixels = layout.picture(clear, cloud * _SOLID_GAIN, sun_share(air, cover))
     if cover > 0:
         pixels = _painted(network, pixels, layout.opacity, rays, weather)
 
@@ -83,6 +82,17 @@ def compose(
         beam = _with_luminance(air.sunlight(), lux.direct_normal / WHITE_LUMINANCE)
     metadata = replace(metadata, sun=Sun(sun, tuple(beam.tolist())))
     return Sky(pixels * dome.covered()[..., None], dome, metadata), layout.opacity
+
+
+def _loosened(painted: Image | float, mean: float, dome: Stereographic) -> Image | float:
+    """Let the clouds keep shapes of their own. Held strictly, a brush stroke would be a slab."""
+    if not isinstance(painted, np.ndarray):
+        return painted
+    soft = cv2.GaussianBlur(painted, (0, 0), np.radians(_BRUSH_BLUR_DEG) / dome.pixel_angle)
+    # Overhead, a given cover shows less cloud than near the horizon, so edges must lean outwards.
+    soft += 2 * np.maximum(painted - soft, 0) * (1 - soft) * soft
+    soft *= (1 - _BRUSH_GAPS * (1 - mean) * soft) * (soft > 0.005)
+    return np.asarray(soft, np.float32)
 
 
 def _at_size(pixels: Image, dome: Stereographic) -> Image:
@@ -104,7 +114,7 @@ def _beam_passed(opacity: Image, rays: Image, sun: Direction) -> float:
 def _painted(
     network: CloudNet, pixels: Image, opacity: Image, rays: Image, weather: Weather
 ) -> Image:
-    mask = np.clip(4 * opacity - 0.6, 0, 1)
+    mask = np.clip(2.5 * opacity - 0.25, 0, 1)
     layers = np.dstack([np.log2(pixels + 1e-9), mask, rays[..., 2], rays @ weather.sun.vector])
     stacked = torch.from_numpy(layers).float().permute(2, 0, 1)[None].contiguous()
     stops, cloud, up, to_sun = stacked.to(weather.randomness.device).split([3, 1, 1, 1], 1)

@@ -5,17 +5,17 @@ from functools import lru_cache
 
 import numpy as np
 
-from skymodel.clouds.march import highest_thresholds, march
+from skymodel.clouds.march import march
 from skymodel.clouds.volume import Volume
-from skyprep.arrays import Floats, Image
+from skyprep.arrays import Floats, Image, Mask
 from skyprep.geometry.directions import Direction
 from skyprep.geometry.projections import Equisolid, Projection
 from skyprep.threads import run_in_threads
 
-_SURVEY = Equisolid(72)
-_VISIBILITY = 24.0  # in heights of the cloud base
-_EDGE = 0.14  # a ray must go this far into cloud to be half stopped
-_CLOSED, _OPEN = 1.0, 2.0  # how far past the surveyed thresholds full and no cover lie
+_SURVEY = Equisolid(40)
+_VISIBILITY = 30.0  # in heights of the cloud base
+_LEVELS = np.linspace(4, -4, 17, dtype=np.float32)
+_SHOWS = 0.06  # the opacity from which a veil counts as cloud
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,13 +39,8 @@ class Layout:
 
 def lay_out(volume: Volume, dome: Projection, sun: Direction, cover: Image | float) -> Layout:
     """Return the volume as seen from below. `cover` is one share, or one for each pixel."""
-    survey = rays_of(_SURVEY)[_SURVEY.directions()[..., 2] > 0]
-    levels = np.sort(highest_thresholds(volume, survey))[::-1] - _EDGE
-    covers = np.concatenate([[0], np.linspace(0.005, 0.97, len(levels)), [1]])
-    levels = np.concatenate([[levels[0] + _OPEN], levels, [levels[-1] - _CLOSED]])
     cover = np.broadcast_to(np.float32(cover), dome.shape)
-    thresholds = np.interp(cover, covers, levels).astype(np.float32)
-
+    thresholds = np.interp(cover, *_thresholds_by_cover(volume)).astype(np.float32)
     rays, seen = rays_of(dome), np.zeros((*dome.shape, 4), np.float32)
     near_dome = _near_dome(dome) & (cover > 0)
 
@@ -58,16 +53,37 @@ def lay_out(volume: Volume, dome: Projection, sun: Direction, cover: Image | flo
     run_in_threads(band, dome.bands(1 << 14))
     opacity, sunlit, skylit, distance = np.moveaxis(seen, -1, 0)
     # Haze hides distant clouds: it is blue under a broken layer, and grey under a closed one.
-    near = np.exp(-((distance / _VISIBILITY) ** 2))
+    near = _through_haze(distance)
     weights = opacity * near * (rays[..., 2] > 0)
     veil = cover**4
 
     def relative(light: Image) -> Image:
         mean = (np.vdot(light, weights) + 50 * 0.6) / (weights.sum() + 50)
-        return 1 + (light / np.float32(mean) - 1) * np.exp(-2 * distance / _VISIBILITY)
+        contrast = np.exp(-1.5 * distance / _VISIBILITY) * (opacity > 0)
+        return 1 + (light / np.float32(mean) - 1) * contrast
 
     hazed = np.where(near_dome, opacity * (near + (1 - near) * veil), veil)
     return Layout(hazed, relative(sunlit), relative(skylit))
+
+
+def _through_haze(distance: Image) -> Image:
+    return np.exp(-((distance / _VISIBILITY) ** 2))
+
+
+def _thresholds_by_cover(volume: Volume) -> tuple[Floats, Floats]:
+    """Try thresholds on a few rays, and return rising covers with the threshold for each."""
+    rays = rays_of(_SURVEY)
+    rays = rays[rays[..., 2] > 0]
+    seen = np.empty((len(_LEVELS) * len(rays), 4), np.float32)
+    tiled, overhead = np.tile(rays, (len(_LEVELS), 1)), np.array([0.0, 0.0, 1.0])
+    march(volume, tiled, np.repeat(_LEVELS, len(rays)), overhead, seen)
+    opacity = seen[:, 0] * _through_haze(seen[:, 3])
+    covers = np.clip(opacity / _SHOWS - 0.5, 0, 1).reshape(len(_LEVELS), -1).mean(axis=1)
+    # The last few per cent go to closing thin spots, through which blue would still show.
+    covers = 0.97 * (covers - covers[0]) / (covers[-1] - covers[0])
+    closed = np.interp(0.96, covers, _LEVELS) - 0.5 - 0.4 * volume.softness
+    used = covers < 0.96
+    return np.append(covers[used], 1), np.append(_LEVELS[used], closed)
 
 
 @lru_cache(maxsize=4)
@@ -75,5 +91,5 @@ def rays_of(dome: Projection) -> Image:
     return dome.directions().astype(np.float32)
 
 
-def _near_dome(dome: Projection) -> np.ndarray:
+def _near_dome(dome: Projection) -> Mask:
     return rays_of(dome)[..., 2] > -2 * dome.pixel_angle

@@ -2,7 +2,6 @@
 
 import math
 
-import numpy as np
 from numba import njit
 
 from skymodel.clouds.volume import BILLOW_CELLS, PLAN_CELLS, Volume
@@ -11,7 +10,7 @@ from skyprep.arrays import Floats, Image
 _EARTH_RADIUS = 4000.0
 _TAPER = 2.6  # how much higher the plan must be for cloud to reach the top of the layer
 _MOST_BILLOW = 3.0
-_FRAYED_WITHIN = 5.0  # further off, the finest billows are smaller than a pixel
+_FRAYED_WITHIN = 7.0  # further off, the finest billows are smaller than a pixel
 _SUN_STEPS = (0.08, 0.25, 0.6, 1.3)  # in thicknesses of the layer
 
 
@@ -54,9 +53,9 @@ def _excess(
     w = rise * volume.thickness * volume.billow_scale
     strength = volume.billow_strength * (1 - 0.4 * base)
     excess += strength * _billow(volume.billows, 0.8 * u + 0.6 * v, 0.8 * v - 0.6 * u, w)
-    fraying = 0.45 * strength * (1 - (x * x + y * y) / _FRAYED_WITHIN**2)
+    fraying = 0.8 * strength * (1 - (x * x + y * y) / _FRAYED_WITHIN**2)
     if fraying > 0 and excess > -_MOST_BILLOW * fraying:
-        excess += fraying * _billow(volume.billows, 3.7 * u, 3.7 * v, 1.8 * w)
+        excess += fraying * _billow(volume.billows, 3.1 * u, 3.1 * v, 1.3 * w)
     return excess
 
 
@@ -74,21 +73,6 @@ def _crossing(volume: Volume, up: float) -> tuple[float, float, int]:
     return near, length, min(int(12 + 11 * length / volume.thickness), 72)
 
 
-@njit(cache=True, nogil=True, fastmath=True)
-def highest_thresholds(volume: Volume, rays: Image) -> Image:
-    """Return, for each ray, the highest threshold at which it still meets cloud."""
-    found = np.empty(len(rays), np.float32)
-    for n, (east, north, up) in enumerate(rays):
-        near, length, steps = _crossing(volume, up)
-        highest = -9.0
-        for step in range(steps):
-            rise = (step + 0.5) / steps
-            x, y = east * (near + rise * length), north * (near + rise * length)
-            highest += max(_excess(volume, x, y, rise, highest, _plan(volume, x, y)), 0.0)
-        found[n] = highest
-    return found
-
-
 @njit(inline="always")
 def _sunlit(
     volume: Volume, x: float, y: float, rise: float, threshold: float, sun: Floats
@@ -100,11 +84,12 @@ def _sunlit(
         there_y = y + reach * volume.thickness * sun[1]
         plan = _plan(volume, there_x, there_y)
         excess = _excess(volume, there_x, there_y, max(height, 0.0), threshold, plan)
-        depth += max(excess, 0.0) * (reach - travelled)
+        excess = max(excess, 0.0)
+        depth += excess**2 / (excess + volume.softness) * (reach - travelled)
         travelled = reach
     depth *= volume.density * volume.thickness
     # Light that has scattered many times fades far more slowly than the beam.
-    return 0.45 * math.exp(-0.6 * depth) + 0.55 / (1 + 0.3 * depth)
+    return 0.55 * math.exp(-0.9 * depth) + 0.45 / (1 + 0.4 * depth)
 
 
 @njit(cache=True, nogil=True, fastmath=True)
@@ -126,13 +111,13 @@ def march(volume: Volume, rays: Image, thresholds: Image, sun: Floats, seen: Ima
             before = excess
             if high <= 0:
                 continue
-            depth = volume.density * inside * length / steps
+            depth = volume.density * inside**2 / (inside + volume.softness) * length / steps
             stopped = clear * (1 - math.exp(-depth))
             rise -= back * (1 - 1 / (2 + depth)) / steps
             along = near + rise * length
             above = max(plan - threshold - _TAPER * rise * abs(rise), 0.0)
             sunlight += stopped * _sunlit(volume, east * along, north * along, rise, threshold, sun)
-            skylight += stopped * (0.75 + 0.25 * rise) / (1 + 0.6 * above)
+            skylight += stopped * (0.75 + 0.25 * rise) / (1 + 0.45 * above)
             distance += stopped * along
             clear -= stopped
             if clear < 0.01:

@@ -11,13 +11,17 @@ from torch import Tensor, nn
 
 from skymodel.networks.backdrop import Backdrop
 from skymodel.networks.conditions import Conditions
-from skyprep.arrays import Floats
+from skyprep.arrays import Floats, Image
 from skyprep.colour import luminance
+from skyprep.geometry.extend import extend
 from skyprep.geometry.projections import Projection
 from skyprep.simulate.atmosphere import Atmosphere, henyey_greenstein
 
 _CLOUD_HEIGHT_KM = 2.0
+_DUST_DEPTH = 0.005
 _FIT_ROUNDS = 6
+_TINT_SHARE = 0.35  # most of the tint that is fitted to a few stock skies is their grading
+_LOWEST_TRUSTED_DEG = 8  # below this, stock skies hold distant land or have been retouched
 _OUTLIER_STOPS = 0.4
 
 
@@ -25,6 +29,17 @@ def sun_share(air: Atmosphere, cover: float) -> Floats:
     """Return the RGB share of the light on clouds that comes from the sun's side."""
     sun = 0.3 * air.sunlight(_CLOUD_HEIGHT_KM)
     return (0.75 - 0.45 * cover**4) * sun / (sun + 0.25 * air.skylight())
+
+
+def inner_aureole(air: Atmosphere, rays: Image) -> Image:
+    """Return what the largest dust scatters within a few degrees of the sun.
+
+    No fit can find this, as it leaves the training skies along with the sun's glare.
+    """
+    air_masses = 1 / (max(air.sun.vector[2], 0) + 0.03)
+    scattered = air.sunlight() * _DUST_DEPTH * air_masses
+    phase = henyey_greenstein(rays @ air.sun.vector.astype(np.float32), 0.975)
+    return (phase[..., None] * scattered.astype(np.float32)).astype(np.float32)
 
 
 def first_guess(air: Atmosphere, cover: float, dome: Projection) -> Tensor:
@@ -53,13 +68,25 @@ class Palette(nn.Module):
         """Return N × 2 × 3 × width × width."""
         return torch.stack([part(conditions, width) for part in (self.clear, self.cloud)], 1)
 
+    def colours(self, air: Atmosphere, cover: float, dome: Projection) -> list[Image]:
+        """Return the clear sky's radiance and the clouds', over the whole square of a dome."""
+        sun = torch.from_numpy(air.sun.vector).float()[None]
+        conditions = Conditions(sun, torch.tensor([cover]), dome.name).to(self.clear.limits.device)
+        corrections = self(conditions, dome.width)[0].permute(0, 2, 3, 1).cpu().numpy()
+        grey = corrections.mean(-1, keepdims=True)
+        corrections = grey + _TINT_SHARE * (corrections - grey)
+        trusted = _trusted(conditions, dome.width)[0, 0].cpu().numpy()
+        guesses = first_guess(air, cover, dome).permute(0, 2, 3, 1).numpy()
+        pairs = zip(guesses, corrections, strict=True)
+        return [np.exp2(guess + extend(correction, trusted)) for guess, correction in pairs]
+
     def fit(self, misses: Tensor, masks: Sequence[Tensor], conditions: Conditions) -> None:
         """Fit to real skies less their first guesses, where each part's mask is 1.
 
         Every stock sky has its own exposure and white balance, so each gets a free offset. Pixels
         far from the fit count less, since thin cloud passes for clear sky.
         """
-        seen = torch.stack(list(masks), 1)
+        seen = torch.stack(list(masks), 1) * _trusted(conditions, misses.shape[-1])
         weights, offsets = seen, torch.zeros_like(misses[:, :1, :, :1, :1])
         for _ in range(_FIT_ROUNDS):
             for index, part in enumerate((self.clear, self.cloud)):
@@ -70,3 +97,7 @@ class Palette(nn.Module):
             offsets -= offsets.median(0).values
             error = (left - offsets).square().mean(2, keepdim=True)
             weights = seen / (1 + error / _OUTLIER_STOPS**2)
+
+
+def _trusted(conditions: Conditions, width: int) -> Tensor:
+    return conditions.directions(width)[:, 2:] > np.sin(np.radians(_LOWEST_TRUSTED_DEG))

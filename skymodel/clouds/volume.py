@@ -28,6 +28,8 @@ class Volume(NamedTuple):
     thickness: float
     density: float
     """Extinction per unit of length, for each unit by which the threshold is exceeded."""
+    softness: float
+    """Over how much excess the density sets in. Soft clouds trail off into veils."""
     east: float
     north: float
 
@@ -39,20 +41,21 @@ def cloud_volume(
     size, height, roughness, crispness = style
     wind = randomness.normal(2).cpu().numpy()
     east, north = (drift * wind / np.hypot(*wind)).tolist()
-    breadth = 1.5 * 1.6**size
+    breadth = 2.0 * 1.6**size
     frequencies = np.hypot(fft.fftfreq(PLAN_CELLS)[:, None], fft.rfftfreq(PLAN_CELLS))
     cycles = frequencies * PLAN_CELLS / _PLAN_WIDTH * 2.2
-    spectrum = (1 + cycles**2) ** -(1.0 - 0.08 * roughness) * np.exp(-8 * frequencies**2)
+    spectrum = (1 + cycles**2) ** -(0.95 - 0.1 * roughness) * np.exp(-8 * frequencies**2)
     white = randomness.normal(PLAN_CELLS, PLAN_CELLS).cpu().numpy()
     plan = fft.irfft2(fft.rfft2(white) * spectrum.astype(np.float32))
     return Volume(
         plan=(plan - plan.mean()) / plan.std(),
         billows=_billows(),
         plan_scale=PLAN_CELLS / _PLAN_WIDTH * 1.5 / breadth,
-        billow_scale=BILLOW_CELLS / (1.1 * breadth),
-        billow_strength=0.3 + 0.06 * roughness,
-        thickness=0.3 * breadth * 1.5**height,
-        density=42 * 1.7**crispness / breadth,
+        billow_scale=BILLOW_CELLS / breadth,
+        billow_strength=0.3 + 0.08 * roughness,
+        thickness=0.22 * breadth * 1.8**height,
+        density=36 * 2.2**crispness / breadth,
+        softness=0.7 * 4.0**-crispness,
         east=east,
         north=north,
     )
@@ -79,4 +82,4 @@ def _distance_to_nearest(centres: Floats, reach: float) -> Image:
                 for k in range(int(np.ceil(c - reach)), int(c + reach) + 1):
                     cell = i % BILLOW_CELLS, j % BILLOW_CELLS, k % BILLOW_CELLS
                     squares[cell] = min(squares[cell], (i - a) ** 2 + (j - b) ** 2 + (k - c) ** 2)
-    return np.sqrt(squares) / np.float32(reach)
+    return (np.sqrt(squares) / reach).astype(np.float32)

@@ -11,7 +11,6 @@ from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from skymodel.networks.base import Randomness
 from skymodel.networks.layers import Conv, for_convolution, upsample

@@ -48,7 +48,8 @@ class CloudMask:
         except (OSError, pictures.DecompressionBombError) as error:
             cause = getattr(error, "strerror", None) or "not a whole PNG, JPEG or TIFF picture"
             raise SkyError(f"{path}: {cause}.") from error
-        return cls(values, projection_named(square if width == height else LatLong.name, width))
+        projection = projection_named(square if width == height else LatLong.name, width)
+        return cls(values.astype(np.float32), projection)
 
     def on(self, dome: Dome) -> Image:
         """Return the mask over the whole square of a dome."""

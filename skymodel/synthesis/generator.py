@@ -5,6 +5,7 @@ from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+from pydantic import JsonValue
 
 from skymodel.clouds.compose import Weather, compose
 from skymodel.networks.base import SeededRandomness
@@ -24,6 +25,7 @@ from skyprep.image import Sky
 SHIPPED_MODEL = Path(__file__).parents[1] / "weights" / "cloudnet"
 DUSK_DEG = -6.0
 _CLOUD_BASE_KM = 1.5
+_DRAFT_WIDTH = 192
 
 
 class Generator:
@@ -51,7 +53,7 @@ class Generator:
     def dome(self, controls: Controls, *, draft: bool = False) -> tuple[Sky, Image | None]:
         """Return the sunless dome with its sun in the metadata, and its clouds' opacity if known.
 
-        A `draft` has the same clouds and light at half the width, for a quarter of the work.
+        A `draft` has the same clouds and light on a small dome, for previews.
         """
         sun, cover = self.conditions(controls)
         model, cloud = self.model, None
@@ -67,14 +69,15 @@ class Generator:
         else:
             sky = model.sample(controls.seed, sun, cover, *blending, device=self.device)
 
-        record = {"model": model.settings.model, "seed": controls.seed, "cloud_cover": cover}
-        record |= dict(zip(("truncation", "blend_seed", "blend"), blending, strict=True))
+        record: dict[str, JsonValue] = {"model": model.settings.model, "cloud_cover": cover}
+        for name in "seed", "truncation", "blend_seed", "blend", "drift_km":
+            record[name] = getattr(controls, name)
         metadata = replace(
             sky.metadata,
             captured_at=controls.at,
             site=controls.site,
             north_known=controls.at is not None,
-            provenance={"generate": dict(record)},
+            provenance={"generate": record},
         )
         return replace(sky, metadata=metadata), cloud
 
@@ -103,7 +106,7 @@ class Generator:
     ) -> tuple[Sky, Image]:
         network = self._cloud_model.network.to(self.device)
         assert isinstance(network, CloudNet)
-        dome = Stereographic(self._cloud_model.projection.width // (2 if draft else 1))
+        dome = Stereographic(_DRAFT_WIDTH if draft else self._cloud_model.projection.width)
         weather = Weather(
             sun,
             controls.cloud_mask.on(dome) if controls.cloud_mask else cover,

@@ -42,7 +42,7 @@ class CloudPatches:
         rays = dome.directions(*window)
         layers = extend(np.dstack([stops, cloud]), valid)
         patch = np.dstack([layers, rays[..., 2], rays @ self.skies.suns[position], valid])
-        patch = np.rot90(patch[:: rng.choice([-1, 1])], rng.integers(4))
+        patch = np.rot90(patch[:: rng.choice([-1, 1])], int(rng.integers(4)))
         return patch.transpose(2, 0, 1).astype(np.float32)
 
     def _survey(self, position: int) -> Floats:

@@ -12,7 +12,7 @@ import numpy as np
 from numba import njit
 from numpy.polynomial import Chebyshev, Polynomial
 
-from skyprep.arrays import Floats
+from skyprep.arrays import Floats, Mask
 from skyprep.geometry.projections import Radial
 
 # The square of the rim's r, then the twelve coefficients of g in powers of r².
@@ -87,7 +87,7 @@ def edge_integral(m: Measure, u: float, v: float, du: float, dv: float) -> float
 
 
 @njit(cache=True, nogil=True, fastmath={"contract"})
-def _cell_solid_angles(m: Measure, us: Floats, vs: Floats, side: float, wanted: Floats) -> Floats:
+def _cell_solid_angles(m: Measure, us: Floats, vs: Floats, side: float, wanted: Mask) -> Floats:
     angles = np.zeros((len(vs), len(us)))
     for row, v in enumerate(vs):
         for column, u in enumerate(us):

@@ -55,7 +55,7 @@ def _between_latlongs(
 ) -> Overlaps:
     from scipy import sparse
 
-    def shared(edges: Floats, cells: int) -> tuple[Floats, Floats, Floats, Floats]:
+    def shared(edges: Floats, cells: int) -> tuple[NDArray, NDArray, Floats, Floats]:
         """Cut [0, 1] pieces at the cell borders: piece, cell, and each part's middle and length."""
         borders = np.arange(math.ceil(edges[0] * cells), math.floor(edges[-1] * cells) + 1) / cells
         cuts = np.union1d(edges, borders)

@@ -82,9 +82,12 @@ class CloudNetObjective(Objective):
             stops = torch.from_numpy(pixels).permute(2, 0, 1).clamp(min=1e-9).log2()
             guess = first_guess(Atmosphere(entry.sun_direction), entry.cloud_cover, dome)
             valid, cloud = skies.pyramid.read_masks(index, dome.width)
+            # A sun known only by its glow may be far from where it is thought to be.
+            placed, closed = entry.sun_source != "glow", entry.cloud_cover > 0.95
+            closed &= entry.sun_elevation > 10
             misses.append(stops - guess)
-            clear.append(torch.from_numpy(valid & (cloud < 0.15))[None])
-            cloudy.append(torch.from_numpy(valid & (cloud > 0.85))[None])
+            clear.append(torch.from_numpy(valid & (cloud < 0.15) & placed)[None])
+            cloudy.append(torch.from_numpy(valid & (cloud > 0.85) & (placed or closed))[None])
         device = self.setup.device
         masks = [torch.stack(part).float().to(device) for part in (clear, cloudy)]
         conditions = skies.conditions(positions).to(device)

@@ -1,0 +1,63 @@
+import numpy as np
+import pytest
+import torch
+
+from skymodel.clouds.palette import Palette
+from skymodel.networks.base import SeededRandomness
+from skymodel.networks.conditions import Conditions
+from skymodel.networks.painter import Sketch
+from skymodel.run import load_model
+from skymodel.training.api import train
+from skymodel.training.cloud_patches import CloudPatches
+from skymodel.training.plan import training_set
+from skyprep.errors import SkyError
+from skyprep.formats.exr import write_exr
+from skyprep.geometry.directions import Direction
+from skyprep.geometry.projections import Stereographic
+from skyprep.pyramid.build import build_pyramid
+from skyprep.pyramid.reader import Pyramid
+from skyprep.simulate.sky import analytic_sky
+
+CONFIG = {"resolution": 128, "patch": 16, "channels": [12, 16], "discriminator_channels": [8, 8]}
+
+
+@pytest.fixture(scope="module")
+def store(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("cloudy")
+    for seed in range(3):
+        sky = analytic_sky(Stereographic(128), Direction(90 * seed, 40), cover=0.5, seed=seed)
+        write_exr(folder / "domes" / f"{seed}.exr", sky)
+    build_pyramid(folder / "domes", folder / "pyramid.zarr")
+    return folder / "pyramid.zarr"
+
+
+def test_the_painter_learns_to_restore_what_the_sketch_lost(store, tmp_path):
+    def likeness(kimg):
+        config = CONFIG | {"l1_weight": 10, "learning_rate": 0.01}
+        train(store, model="cloudnet", run=tmp_path, kimg=kimg, config=config, quiet=True)
+        model = load_model(tmp_path)
+        patches = CloudPatches(training_set(Pyramid(store), model.settings, ()), 48)
+        stops, cloud, up, to_sun, _ = patches.draw(np.random.default_rng(1), 16)
+        sketch = Sketch.of(stops, cloud, up, to_sun)
+        painted = model.network.painter(sketch, SeededRandomness(torch.device("cpu"), 0))
+        return np.corrcoef(painted.flatten(), (stops - sketch.stops).flatten())[0, 1]
+
+    assert likeness(0.008) < 0.35 < 0.5 < likeness(2)
+    assert load_model(tmp_path).sample(0, Direction(0, 30), 0.4).irradiance().min() > 0
+
+
+def test_skies_too_small_for_a_patch_are_refused(store, tmp_path):
+    with pytest.raises(SkyError, match="at least 72 px"):
+        train(store, model="cloudnet", run=tmp_path, config={"resolution": 64}, quiet=True)
+
+
+def test_the_palette_finds_a_shape_despite_each_skys_own_exposure():
+    suns = np.array([Direction(40 * n, 10 + 7 * n).vector for n in range(9)])
+    conditions = Conditions(torch.tensor(suns).float(), torch.linspace(0, 1, 9), "stereographic")
+    shape = 0.5 * conditions.cosine_distance(32).expand(-1, 3, -1, -1)
+    exposures = torch.tensor([0, 1, -1, 0, 0, -1, 1, 0, 0.0]).view(-1, 1, 1, 1)
+    mask = (conditions.directions(32)[:, 2:] > 0.2).float().expand(9, -1, -1, -1)
+    palette = Palette()
+    palette.fit(torch.stack([shape + exposures, exposures - shape], 1), [mask, mask], conditions)
+    clear, cloud = palette(conditions, 32).unbind(1)
+    assert ((clear - cloud - 2 * shape) * mask).abs().mean() < 0.02

@@ -1,0 +1,141 @@
+import json
+from datetime import datetime
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from PIL import Image
+
+from skymodel.cli.main import main
+from skymodel.synthesis.controls import CloudMask, Controls
+from skymodel.synthesis.generator import Generator
+from skymodel.training.api import train
+from skyprep.colour import luminance
+from skyprep.formats.read import read_sky
+from skyprep.geometry.directions import Direction
+from skyprep.geometry.projections import Stereographic
+from skyprep.sky.clouds import cloud_probability
+from tests.training.support import TINY, mixed_skies, store_of
+
+GOLDEN = ["--site", "39.742476,-105.1786"]
+SMALL = ["--size", "64", "--cloud-cover", "0"]
+
+
+@pytest.fixture
+def generate(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return lambda *words: CliRunner().invoke(main, ["generate", *words], catch_exceptions=False)
+
+
+def test_time_and_place_put_the_sun_where_nrel_says(generate, tmp_path):
+    time = "2003-10-17T12:30:30-07:00"
+    assert not generate("é 1.exr", "--at", time, *GOLDEN, *SMALL, "--preview", "p.png").exit_code
+    sun = json.loads((tmp_path / "é 1.sun.json").read_text())["sun"]
+    assert (sun["azimuth"], sun["elevation"]) == pytest.approx((194.340, 39.888), abs=0.01)
+    assert read_sky("é 1.exr").metadata.captured_at == datetime.fromisoformat(time)
+    assert Image.open("p.png").size == (64, 32)
+
+
+def test_the_sidecar_holds_exactly_the_light_that_no_sun_leaves_out(generate, tmp_path):
+    generate("lit.exr", "--sun", "80,30", *SMALL)
+    generate("unlit.exr", "--sun", "80,30", *SMALL, "--no-sun")
+    sun = json.loads((tmp_path / "unlit.sun.json").read_text())["sun"]
+    missing = read_sky("lit.exr").energy() - read_sky("unlit.exr").energy()
+    assert np.array(sun["colour"]) * sun["strength"] == pytest.approx(missing, rel=1e-4)
+    assert not sun["in_image"]
+
+
+def test_a_batch_steps_through_seeds(generate):
+    generate("sky.exr", "--seed", "5", "--count", "2", *SMALL)
+    generate("six.exr", "--seed", "6", *SMALL)
+    assert np.array_equal(read_sky("sky_0001.exr").pixels, read_sky("six.exr").pixels)
+    assert not np.array_equal(read_sky("sky_0000.exr").pixels, read_sky("six.exr").pixels)
+
+
+def test_a_time_lapse_moves_without_flicker(generate, tmp_path):
+    span = ["--at", "2027-03-01T10:00-07:00", "--until", "2027-03-01T10:15-07:00", "--every", "5"]
+    generate("t.exr", *span, *GOLDEN, "--cloud-cover", "0.5", "--size", "256", "--no-sun")
+    frames = np.log2(
+        [luminance(read_sky(path).pixels[:64]) for path in sorted(tmp_path.glob("*.exr"))]
+    )
+    assert len(frames) == 4
+    assert abs(np.diff(frames.mean(axis=(1, 2)))).max() < 0.05
+    # Steady motion: each step is small, and they add up instead of cancelling.
+    steps = abs(np.diff(frames, axis=0)).mean(axis=(1, 2))
+    assert steps.max() < 0.1
+    assert abs(frames[-1] - frames[0]).mean() > 2 * steps.mean()
+
+
+@pytest.mark.parametrize(
+    ("words", "code", "cause"),
+    [
+        (["s.png"], 1, "must end in .exr"),
+        (["s.exr", "--at", "2027-06-21T18:30", *GOLDEN], 2, "with its zone"),
+        (["s.exr", "--at", "2027-06-21T18:30Z"], 2, "--site"),
+        (["s.exr", "--at", "2027-06-21T01:00-07:00", *GOLDEN], 1, "below the horizon"),
+        (["s.exr", "--sun", "nan,10"], 2, "azimuth and elevation"),
+        (["s.exr", "--cloud-cover", "nan"], 1, "cloud cover must be"),
+        (["s.exr", "--size", "65"], 1, "even width"),
+        (["s.exr", "--size", "65536"], 2, "32768"),
+        (["s.exr", "--every", "5"], 1, "time-lapse"),
+        (["s.exr", "--blend", "0.5"], 2, "--blend-seed"),
+        (["s.exr", "--cloud-mask", "none.png"], 1, "none.png: No such file"),
+        (["s.exr", "--run", "nowhere"], 1, "nowhere"),
+        (
+            [
+                "s.exr",
+                "--at",
+                "2027-06-21T12:00-07:00",
+                "--until",
+                "2027-06-21T23:00-07:00",
+                "--every",
+                "60",
+                *GOLDEN,
+            ],
+            1,
+            "below the horizon",
+        ),
+    ],
+)
+def test_a_bad_request_names_its_cause_and_writes_nothing(generate, tmp_path, words, code, cause):
+    result = generate(*words)
+    assert (result.exit_code, cause in result.output) == (code, True), result.output
+    assert not list(tmp_path.iterdir())
+
+
+def left_half():
+    return np.repeat([[255] * 8 + [0] * 8], 16, axis=0).astype(np.uint8)
+
+
+@pytest.mark.parametrize(
+    "picture",
+    [
+        *(Image.fromarray(left_half()).convert(mode) for mode in ("1", "L", "P", "RGB", "RGBA")),
+        Image.fromarray(left_half().astype(np.uint16) * 257),
+        Image.fromarray(np.dstack([np.full((16, 16, 3), 255, np.uint8), left_half()])),
+    ],
+)
+def test_a_mask_reads_the_same_however_it_was_saved(picture, tmp_path):
+    picture.save(tmp_path / "mask.png")
+    assert CloudMask.read(tmp_path / "mask.png").values == pytest.approx(left_half() / 255)
+
+
+def test_a_latlong_mask_puts_cloud_in_the_east(tmp_path):
+    Image.fromarray(left_half()[:8]).save(tmp_path / "mask.png")
+    dome = Stereographic(32)
+    values, east = CloudMask.read(tmp_path / "mask.png").on(dome), dome.directions()[..., 0]
+    assert values[dome.covered()] == pytest.approx(1.0 * (east[dome.covered()] > 0), abs=1e-3)
+
+
+@pytest.mark.parametrize("model", ["stylegan", "skynet"])
+def test_the_controls_work_on_a_users_model(model, tmp_path):
+    store = store_of(tmp_path / "pyramid.zarr", mixed_skies())
+    config = TINY if model == "stylegan" else {"resolution": 16, "channels": [8]}
+    train(store, model=model, run=tmp_path / "run", kimg=0.02, config=config, quiet=True)
+    generator, sun = Generator(tmp_path / "run"), Direction(270, 50)
+    assert generator.dome(Controls(sun=sun, cloud_cover=0.8))[0].metadata.sun.direction == sun
+
+    mask = CloudMask(left_half() / np.float32(255), Stereographic(16))
+    dome, _ = generator.dome(Controls(sun=sun, cloud_mask=mask), draft=True)
+    cloud = cloud_probability(dome, sun)
+    assert cloud[60:130, 30:80].mean() > cloud[60:130, 110:160].mean() + 0.5

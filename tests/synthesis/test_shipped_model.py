@@ -1,0 +1,97 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.ndimage import distance_transform_edt
+
+from benchmarks.shipped_controls import clear_sky, clouds, dim_skies
+from skymodel.synthesis.controls import Controls
+from skymodel.synthesis.generator import SHIPPED_MODEL
+from skyprep.colour import luminance
+from skyprep.errors import SkyError
+from skyprep.geometry.directions import Direction
+
+BOUNDS = {
+    "sun's distance from the request, °": (0, 0.1),
+    "aureole peak's distance from it, °": (0, 2),
+    "clear: share of light within 2.5° of the sun": (0.6, 0.9),
+    "clear: illuminance over pvlib's": (0.8, 1.2),
+    "overcast: illuminance over the all-weather model's": (0.98, 1.02),
+    "low sun: illuminance over the all-weather model's": (0.98, 1.02),
+    "overcast: the disc's irradiance": (0, 0),
+    "cover found less cover asked": (-0.1, 0.1),
+    "painted mask: IoU": (0.8, 1),
+}
+FAIR = Controls(sun=Direction(120, 40), cloud_cover=0.45, seed=1)
+
+
+def stops_apart(first, second):
+    covered = first.grid.covered()
+    return abs(np.log2(first.pixels[covered] / second.pixels[covered])).mean()
+
+
+@pytest.mark.parametrize("check", [clear_sky, dim_skies, clouds])
+@pytest.mark.parametrize("seed", [101, 104, 107])
+def test_the_model_does_what_it_is_asked(shipped, check, seed):
+    figures = dict(check(shipped, seed, np.random.default_rng(seed)))
+    assert figures
+    for name, value in figures.items():
+        assert BOUNDS[name][0] <= value <= BOUNDS[name][1], name
+
+
+@pytest.mark.parametrize("elevation", [-6, -0.1, 0, 90])
+@pytest.mark.parametrize("cover", [0, 0.001, 0.5, 1])
+def test_every_sun_and_cover_gives_a_lit_finite_sky(shipped, elevation, cover):
+    dome, _ = shipped.dome(Controls(sun=Direction(0, elevation), cloud_cover=cover), draft=True)
+    seen = dome.pixels[dome.grid.covered()]
+    assert np.isfinite(seen).all()
+    assert seen.min() > 0
+
+
+def test_a_low_sun_is_weaker_and_redder(shipped):
+    low, high = (
+        shipped.dome(Controls(sun=Direction(0, up), cloud_cover=0), draft=True)[0].metadata.sun
+        for up in (4, 60)
+    )
+    assert low.irradiance[1] < high.irradiance[1] / 4
+    assert low.irradiance[0] / low.irradiance[2] > 2 * high.irradiance[0] / high.irradiance[2]
+
+
+def test_cloud_dims_the_sun_only_when_in_front_of_it(shipped):
+    dome, cloud = shipped.dome(FAIR, draft=True)
+    rays = dome.grid.directions()
+
+    def beam_at_the_heart_of(region):
+        heart = distance_transform_edt(region & (rays[..., 2] > 0.5)).argmax()
+        sun = Direction.from_vector(rays.reshape(-1, 3)[heart])
+        sky, _ = shipped.dome(replace(FAIR, sun=sun), draft=True)
+        return luminance(np.array(sky.metadata.sun.irradiance))
+
+    assert beam_at_the_heart_of(cloud == 0) > 8  # over 80,000 lux
+    assert beam_at_the_heart_of(cloud == 1) < 1
+
+
+def test_a_seed_repeats_and_another_differs(shipped):
+    first, again, other = (shipped.dome(replace(FAIR, seed=n), draft=True)[0] for n in (1, 1, 2))
+    assert np.array_equal(first.pixels, again.pixels)
+    assert stops_apart(first, other) > 0.3
+
+
+def test_blending_goes_smoothly_from_one_seed_to_the_other(shipped):
+    start, step, end = (
+        shipped.dome(replace(FAIR, blend_seed=2, blend=share), draft=True)[0]
+        for share in (0, 0.01, 1)
+    )
+    assert stops_apart(end, shipped.dome(replace(FAIR, seed=2), draft=True)[0]) < 1e-3
+    assert 0 < stops_apart(start, step) < stops_apart(start, end) / 10
+
+
+def test_the_night_is_refused(shipped):
+    with pytest.raises(SkyError, match=r"20\.0° below the horizon"):
+        shipped.dome(Controls(sun=Direction(0, -20)))
+
+
+def test_the_weights_are_small_safetensors():
+    files = [path for path in SHIPPED_MODEL.parent.rglob("*") if path.is_file()]
+    assert {path.suffix for path in files} == {".json", ".safetensors"}
+    assert sum(path.stat().st_size for path in files) < 30e6
