@@ -24,11 +24,11 @@ def command(raw: Path, brackets: int, size: int, seed: int, lossless: bool) -> N
     The frames go in RAW (default ./raw), and the true skies in RAW/truth.
     """
     from skyprep.batch.progress import progress
-    from skyprep.simulate.day import TRUTH, Day, simulate
+    from skyprep.simulate.day import TRUTH, Day, simulate_day
 
     finished = count(1)
     with progress("Simulating", brackets) as update:
-        files = simulate(
+        files = simulate_day(
             raw,
             brackets=brackets,
             size=size,

@@ -71,7 +71,7 @@ class Day:
         )
 
 
-def simulate(
+def simulate_day(
     folder: Path | str = "raw",
     *,
     brackets: int = DEFAULT_BRACKETS,

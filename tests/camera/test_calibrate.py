@@ -25,7 +25,7 @@ from skyprep.geometry.lens import FisheyeLens
 from skyprep.geometry.projections import Stereographic
 from skyprep.metadata import Site
 from skyprep.pyramid.reader import Pyramid
-from skyprep.simulate.day import PRAGUE, Day, simulate
+from skyprep.simulate.day import PRAGUE, Day, simulate_day
 from skyprep.simulate.optics import through_lens
 from skyprep.sky.ephemeris import sun_track
 from tests.camera.support import CEST, MIDSUMMER, lens_errors, light_from, sky_in_view
@@ -40,7 +40,7 @@ def merged_day(tmp_path_factory):
     """A day of changing weather through a tilted, turned, off-centre, non-equidistant lens."""
     folder = tmp_path_factory.mktemp("day")
     camera = Camera(lens=CROOKED)
-    for files in simulate(folder / "raw", brackets=30, size=SIZE, camera=camera, glare=0.02):
+    for files in simulate_day(folder / "raw", brackets=30, size=SIZE, camera=camera, glare=0.02):
         write_exr(folder / "hdr" / f"{files[0].stem}.exr", merge_bracket(files))
     return folder
 
@@ -87,7 +87,9 @@ def test_the_command_keeps_other_settings_and_names_a_damaged_file(merged_day, t
 
 def test_a_clock_an_hour_off_is_pointed_out_but_not_corrected(tmp_path):
     fast = Camera(clock=Clock(offset_seconds=-3600))
-    for files in simulate(tmp_path / "raw", brackets=10, size=192, day=Day(cover=0), camera=fast):
+    for files in simulate_day(
+        tmp_path / "raw", brackets=10, size=192, day=Day(cover=0), camera=fast
+    ):
         write_exr(tmp_path / "hdr" / f"{files[0].stem}.exr", merge_bracket(files))
     result = calibrate(tmp_path / "hdr")
     assert result.camera.clock.offset_seconds == 0
@@ -213,7 +215,7 @@ def test_times_are_read_from_names(name, expected):
 
 def test_the_own_capture_recipe_goes_from_a_card_to_a_labelled_pyramid(tmp_path):
     card, out = tmp_path / "card", tmp_path / "toit é"
-    simulate(card, brackets=8, size=128, day=Day(cover=0, site=Site(-33.45, -70.66)))
+    simulate_day(card, brackets=8, size=128, day=Day(cover=0, site=Site(-33.45, -70.66)))
     result = CliRunner().invoke(own_capture.main, [str(card), str(out)], catch_exceptions=False)
     assert result.exit_code == 0
     assert [entry.sun_source for entry in Pyramid(out / "pyramid.zarr").catalogue] == [

@@ -15,7 +15,7 @@ from skyprep.formats.read import read_sky
 from skyprep.geometry.projections import Stereographic
 from skyprep.image import Sky
 from skyprep.metadata import Metadata, Site
-from skyprep.simulate.day import Day, simulate
+from skyprep.simulate.day import Day, simulate_day
 from skyprep.simulate.sensor import Shot
 from tests.camera.support import CEST, light_from
 
@@ -100,7 +100,9 @@ def test_a_fault_is_one_line_that_names_file_and_key(tmp_path, text, message):
 def test_every_field_is_undone_exactly_once(camera, tmp_path):
     shots = [Shot(shutter=2.0**-stops, f_number=16) for stops in (13, 9, 5, 11, 7)]
     day = Day(cover=0, site=camera.site)
-    files = simulate(tmp_path / "raw", brackets=3, size=256, day=day, camera=camera, shots=shots)[0]
+    files = simulate_day(
+        tmp_path / "raw", brackets=3, size=256, day=day, camera=camera, shots=shots
+    )[0]
     truth = to_dome(read_sky(tmp_path / "raw" / "truth" / "SKY_00001.exr"), DOME)
     dome = to_dome(merge_bracket(files, camera=camera), DOME, camera)
 
@@ -148,7 +150,7 @@ def test_another_cameras_lens_or_mask_is_refused(camera):
 
 
 def test_a_domes_rim_is_as_bright_as_the_true_sky(tmp_path):
-    (files,) = simulate(tmp_path, brackets=1, day=Day(cover=1))
+    (files,) = simulate_day(tmp_path, brackets=1, day=Day(cover=1))
     dome = to_dome(merge_bracket(files), DOME)
     truth = to_dome(read_sky(tmp_path / "truth" / "SKY_00001.exr"), DOME)
     rim = dome.valid & truth.valid & (DOME.directions()[..., 2] < 0.01)

@@ -15,7 +15,7 @@ from skyprep.image import Sky, reproject
 from skyprep.metadata import SUN_RADIUS_DEG, Metadata, Site, Sun
 from skyprep.simulate.atmosphere import Atmosphere
 from skyprep.simulate.clouds import CloudLayer
-from skyprep.simulate.day import Day, simulate
+from skyprep.simulate.day import Day, simulate_day
 from skyprep.simulate.optics import through_lens
 from skyprep.simulate.sensor import Shot
 from skyprep.simulate.sky import Scene, analytic_sky
@@ -86,7 +86,7 @@ def test_irradiance_comes_back_within_15_percent_under_unknown_haze(cases):
 def test_an_unfiltered_camera_gets_its_sun_back_and_the_file_says_so(tmp_path):
     shots = [Shot(shutter=2.0**stops, f_number=22) for stops in (-13, -9, -5)]
     day = Day(cover=0, aerosol=0.3)
-    (files,) = simulate(tmp_path, brackets=1, size=512, day=day, shots=shots, glare=0.02)
+    (files,) = simulate_day(tmp_path, brackets=1, size=512, day=day, shots=shots, glare=0.02)
     truth, merged = read_sky(tmp_path / "truth" / "SKY_00001.exr"), merge_bracket(files)
     as_captured = to_dome(merged, Stereographic(128), restore_sun=False)
     assert lux(as_captured) < 0.5 * lux(truth)

@@ -17,7 +17,7 @@ from skyprep.image import reproject
 from skyprep.metadata import Site
 from skyprep.simulate.atmosphere import Atmosphere
 from skyprep.simulate.clouds import CloudLayer, cloud_density
-from skyprep.simulate.day import Day, simulate
+from skyprep.simulate.day import Day, simulate_day
 from skyprep.simulate.dng import write_bracket, write_dng
 from skyprep.simulate.sensor import LINEAR, X_TRANS, Sensor, Shot, expose
 from skyprep.simulate.sky import analytic_sky
@@ -128,7 +128,7 @@ def test_the_cloud_layer_is_a_sphere_around_the_earth():
 
 
 def test_the_default_camera_holds_the_sun_and_merges_to_its_truth(tmp_path):
-    (files,) = simulate(tmp_path, brackets=1, day=Day(cover=0))
+    (files,) = simulate_day(tmp_path, brackets=1, day=Day(cover=0))
     merged, truth = merge_bracket(files), read_sky(tmp_path / "truth" / "SKY_00001.exr")
     assert not merged.metadata.sun_clipped
     assert merged.irradiance() == pytest.approx(truth.irradiance(), rel=0.01)
@@ -150,5 +150,5 @@ def test_a_second_run_replaces_the_first_and_the_seed_decides_the_files(tmp_path
 def test_a_folder_of_real_captures_is_never_written_to(tmp_path, name):
     (tmp_path / name).write_bytes(b"a photograph")
     with pytest.raises(SkyError, match=name):
-        simulate(tmp_path, brackets=1, size=64)
+        simulate_day(tmp_path, brackets=1, size=64)
     assert [path.name for path in tmp_path.iterdir()] == [name]
