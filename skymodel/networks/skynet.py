@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from skymodel.networks.backdrop import Backdrop
 from skymodel.networks.base import Randomness, SkyNetwork
+from skymodel.networks.clear_backdrop import ClearBackdrop
 from skymodel.networks.conditions import Conditions
 from skymodel.networks.layers import downsample, for_convolution, upsample
 
@@ -47,7 +47,7 @@ class SkyNet(SkyNetwork):
         self.decoder = nn.ModuleList(FixupBlock(width, blocks) for width in widths[:-1])
         self.head = _projection(widths[0], 3)
         self.head.weight.data *= head_spread
-        self.backdrop = Backdrop()
+        self.backdrop = ClearBackdrop()
 
     def forward(self, conditions: Conditions) -> Tensor:
         # The cosine-distance map and three that follow from it and the grid; not the cloud cover.

@@ -1,13 +1,12 @@
 """What the models that draw whole domes have in common: their product, data and sample sheet."""
 
-from dataclasses import replace
-
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from skymodel.networks.backdrop import Backdrop
 from skymodel.networks.base import Randomness, SeededRandomness, SkyNetwork
+from skymodel.networks.clear_backdrop import ClearBackdrop
 from skymodel.networks.conditions import Conditions, dome_mask
 from skymodel.networks.sunlight import Sunlight
 from skymodel.training.data import Batch
@@ -51,13 +50,9 @@ class DomeObjective(Objective):
         skies = self.setup.skies
         return skies.irradiance[skies.sun_trusted].to(self.setup.device)
 
-    def fit_backdrop(self, backdrop: Backdrop, *, cloud_cover: bool = True) -> None:
-        """Without `cloud_cover` it is fitted to the sun alone, and ignores the cover ever after."""
+    def fit_backdrop(self, backdrop: Backdrop | ClearBackdrop) -> None:
         survey = self.setup.skies.survey.to(self.setup.device)
-        conditions = replace(
-            survey.conditions, cloud_cover=survey.conditions.cloud_cover * cloud_cover
-        )
-        backdrop.fit(self.setup.encoding.encode(survey.radiance), survey.mask, conditions)
+        backdrop.fit(self.setup.encoding.encode(survey.radiance), survey.mask, survey.conditions)
 
     def load(self, step: Step) -> Batch:
         return self.setup.skies.draw(step.rng(), self.setup.settings.batch)

@@ -5,6 +5,8 @@ import pytest
 import torch
 from scipy.stats import wasserstein_distance
 
+from skymodel.networks.clear_backdrop import ClearBackdrop
+from skymodel.networks.conditions import Conditions, dome_mask
 from skymodel.networks.sunlight import Sunlight
 from skymodel.run import load_model
 from skymodel.training.api import train
@@ -14,7 +16,7 @@ from skymodel.training.hardware import Hardware
 from skymodel.training.objective import Learner
 from skymodel.training.settings import Settings
 from skyprep.geometry.directions import Direction
-from skyprep.geometry.projections import Stereographic
+from skyprep.geometry.projections import Equisolid, Stereographic
 from skyprep.pyramid.reader import Pyramid
 from tests.training.support import TINY, analysis_of, painted, store_of, sunlight
 
@@ -79,6 +81,29 @@ def test_skynet_learns_the_sky_under_a_sun_it_has_not_seen(mixed_store, tmp_path
     config["backdrop"] = False  # with it, the network would start out right
     before, after = map(error, before_and_after(mixed_store, tmp_path, 0.8, **config))
     assert after < 0.25 * before
+
+
+def test_neither_white_balance_nor_obstacles_bend_skynets_backdrop():
+    suns = torch.tensor([[0.6, 0, 0.8], [0, 0.8, 0.6]]).repeat(4, 1)
+    conditions = Conditions(suns, torch.zeros(8), "equisolid")
+    truth = conditions.cosine_distance(16) - conditions.directions(16)[:, 2:].clamp(min=0.01).log()
+    mask = dome_mask(Equisolid(16), suns.device).repeat(8, 1, 1, 1)
+    seen = mask.clone()
+    seen[:4, :, :, :8] = 0  # the sites with a red cast are also those with half their sky hidden
+    casts = torch.tensor([[1.0, 0, -1], [-1, 0, 1]]).repeat_interleave(4, 0)[:, :, None, None]
+    backdrop = ClearBackdrop()
+    backdrop.fit(truth + casts, seen, conditions)
+    assert ((backdrop(conditions, 16) - truth) * mask).abs().max() < 0.1
+
+
+def test_two_skies_against_one_do_not_draw_skynet_away_from_its_backdrop(tmp_path):
+    pixels = painted(Stereographic(32), SUN, 0)
+    skies = [analysis_of(SUN, pixels=pixels * np.float32([red, 1, 1])) for red in (1, 1, 8)]
+    config = TINY | {"model": "skynet", "resolution": 8, "learning_rate": 2e-3}
+    train(store_of(tmp_path / "p.zarr", skies), run=tmp_path / "run", kimg=0.3, config=config)
+    red, green, _ = load_model(tmp_path / "run").sample(sun=SUN).energy()
+    # Plain L1 would go to the median gain of 1. The backdrop has the geometric mean of 2.
+    assert red / green == pytest.approx(2 * 0.1 / 0.2, rel=0.15)
 
 
 def test_the_suns_strength_and_colour_are_learned(mixed_store):

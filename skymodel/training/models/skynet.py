@@ -1,9 +1,12 @@
 """SkyNet (DeepSky, section 2), and the adversarial model that its figure 2 compares it with."""
 
+from typing import Literal
+
 import torch
 from pydantic import Field
 from torch import Tensor, nn
 
+from skymodel.networks.clear_backdrop import PRIOR_SKIES
 from skymodel.networks.discriminators import PatchDiscriminator
 from skymodel.networks.layers import downsample
 from skymodel.networks.skynet import SkyNet
@@ -17,6 +20,7 @@ _SCALES = (1, 2)
 
 
 class SkyNetSettings(AdversarialSettings):
+    conditioned: Literal[True] = True
     channels: Channels = 32, 64, 128, 256, 256
     backdrop: bool = True
     adversarial_weight: float = Field(0, ge=0)
@@ -35,8 +39,8 @@ class SkyNetObjective(DomeObjective):
 
     def __init__(self, setup: Setup, product: DomeProduct) -> None:
         super().__init__(setup, product)
-        assert isinstance(setup.settings, SkyNetSettings)
-        self.settings = setup.settings
+        assert isinstance(setup.settings, SkyNetSettings) and isinstance(product.sky, SkyNet)
+        self.settings, self.backdrop = setup.settings, product.sky.backdrop
         if self.settings.adversarial_weight:
             widths = (16, 32, 64)[: self.settings.resolution.bit_length() - 2]
             self.discriminators = nn.ModuleList(PatchDiscriminator(6, widths) for _ in _SCALES)
@@ -48,15 +52,19 @@ class SkyNetObjective(DomeObjective):
     def fit_to_data(self) -> None:
         super().fit_to_data()
         if self.settings.backdrop:
-            assert isinstance(self.product.sky, SkyNet)
-            self.fit_backdrop(self.product.sky.backdrop, cloud_cover=False)
+            self.fit_backdrop(self.backdrop)
 
     def learn_sky(self, step: Step, images: Tensor, batch: Batch) -> Losses:
         with self.setup.autocast():
             drawn = self.product.sky(batch.conditions)
-        error = ((drawn - images).abs() * batch.mask).mean() / batch.mask.mean().clamp(min=1e-6)
+        loss = error = _l1(drawn, images, batch.mask)
+        if self.settings.backdrop:
+            # The fewer the skies, the more of them must agree before the U-Net leaves the backdrop.
+            expected = self.backdrop(batch.conditions, self.settings.resolution)
+            share = PRIOR_SKIES / (PRIOR_SKIES + len(self.setup.skies))
+            loss = error + share * _l1(drawn, expected, batch.mask)
         if not self.settings.adversarial_weight:
-            self.sky_learner.descend(error)
+            self.sky_learner.descend(loss)
             return {"l1": error}
 
         def score(sky: Tensor) -> Tensor:
@@ -68,8 +76,12 @@ class SkyNetObjective(DomeObjective):
 
         losses = self.adversary.learn(step, score, images, drawn)
         fooling = self.adversary.generator_loss(score, drawn)
-        self.sky_learner.descend(error + self.settings.adversarial_weight * fooling)
+        self.sky_learner.descend(loss + self.settings.adversarial_weight * fooling)
         return losses | {"l1": error, "generator": fooling}
+
+
+def _l1(drawn: Tensor, target: Tensor, mask: Tensor) -> Tensor:
+    return ((drawn - target).abs() * mask).mean() / mask.mean().clamp(min=1e-6)
 
 
 _PRESET = {
