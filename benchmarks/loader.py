@@ -32,6 +32,9 @@ def thesis_batch(stored: list[bytes], rng: np.random.Generator) -> torch.Tensor:
 def main() -> None:
     cv2.setNumThreads(1)
     torch.set_num_threads(1)
+    # Once glibc has freed a block this large it keeps memory, as it does in a training process.
+    # Until then, page faults take up to half of either loader's time, by chance.
+    np.empty(31 << 20, np.uint8)
     rng, encoding = np.random.default_rng(0), Encoding(scale=1e-4)
     settings = Settings.checked({"model": "stylegan", "resolution": WIDTH})
 
@@ -45,10 +48,10 @@ def main() -> None:
     with analytic_pyramid(WIDTH, SKIES) as pyramid:
         halves = (pyramid.read(index, WIDTH).astype(np.float16) for index in range(SKIES))
         stored = [Zstd().encode(each) for each in halves]
-        peer = best_seconds(lambda: [len(thesis_batch(stored, rng)) for _ in range(BATCHES)])
-        peer /= BATCHES * BATCH
         cached = ours(SkySet(pyramid, range(SKIES), settings), BATCHES)
         streamed = ours(SkySet(pyramid, range(SKIES), settings, cache_bytes=0), BATCHES // 5)
+        peer = best_seconds(lambda: [len(thesis_batch(stored, rng)) for _ in range(BATCHES)])
+        peer /= BATCHES * BATCH
     report("A 512² dome from a set that fits the cache", cached, "the thesis", peer, target=2)
     report("A 512² dome read from the store every time", streamed, "the thesis", peer, target=2)
     print(

@@ -6,22 +6,23 @@ from functools import cached_property, lru_cache
 
 import cv2
 import numpy as np
-import psutil
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
 from skymodel.networks.conditions import Conditions, dome_mask
+from skymodel.training.hardware import free_memory
 from skymodel.training.settings import Settings
 from skyprep.arrays import Image, Mask
 from skyprep.geometry.extend import extend
 from skyprep.geometry.projections import projection_named
-from skyprep.image import reproject
+from skyprep.image import Sky, reproject
 from skyprep.pyramid.reader import Pyramid
 
 ELEVATION_BAND_DEG = 10
 _SURVEY_SKIES, _SURVEY_WIDTH = 256, 32
 _CACHE_SHARE = 0.25
+_COARSE_FILL_FROM = 256
 _MASK_WIDTH, _OBSTRUCTED_ABOVE = 256, 0.05
 
 
@@ -72,7 +73,7 @@ class SkySet:
         self.probabilities = weights / weights.sum()
 
         if cache_bytes is None:
-            cache_bytes = _CACHE_SHARE * psutil.virtual_memory().available
+            cache_bytes = _CACHE_SHARE * free_memory(torch.device("cpu"))
         self.prepared = lru_cache(int(cache_bytes / (13 * settings.resolution**2)))(self._prepare)
 
     def __len__(self) -> int:
@@ -107,7 +108,8 @@ class SkySet:
             # A dome's x and y point west and south, so the same matrix turns the image.
             affine = np.column_stack([turn, centre - turn @ centre])
             pixels, seen = self.prepared(position)
-            _warp(pixels, affine, radiance[slot].numpy(), cv2.INTER_LINEAR)
+            # Copying brings a sky into the processor's cache faster than a slanted walk does.
+            _warp(pixels.copy(), affine, radiance[slot].numpy(), cv2.INTER_LINEAR)
             if seen is not None:
                 _warp(seen, affine, valid[slot, 0], cv2.INTER_NEAREST)
         return Batch(
@@ -138,23 +140,30 @@ class SkySet:
             width = min(finer, self.entries[position].native_width)
         with_sun = self.settings.sun_in_image
         sky = self.pyramid.sky(self.indices[position], width, with_sun=with_sun, anchored=True)
+        known = self._unobstructed(position, sky) & self._covered
         if sky.grid != self.projection:
             sky = reproject(replace(sky, valid=None), self.projection)
-        covered = dome_mask(self.projection, torch.device("cpu"))[0, 0].bool().numpy()
-        known = covered & self._unobstructed(position, width)
         if with_sun:  # in linear light a low sun would flood the filling
-            pixels = np.expm1(extend(np.log1p(sky.pixels), known))
+            pixels = np.expm1(_filled(np.log1p(sky.pixels), known))
         else:
-            pixels = extend(sky.pixels, known)
-        if np.array_equal(known, covered):
+            pixels = _filled(sky.pixels, known)
+        obstacles = (self._covered ^ known).view(np.uint8)
+        if not obstacles.any():
             return pixels, None
-        return pixels, (extend(known.astype(np.float32), covered) > 0.5).astype(np.uint8)
+        # Turning reads a pixel or so past the rim, where an obstacle must go on.
+        beyond = cv2.dilate(obstacles, np.ones((3, 3), np.uint8)) > self._covered
+        return pixels, 1 - (obstacles | beyond)
 
-    def _unobstructed(self, position: int, width: int) -> Mask:
+    @cached_property
+    def _covered(self) -> Mask:
+        return self.projection.covered()
+
+    def _unobstructed(self, position: int, sky: Sky) -> Mask:
         """A coarse level calls a pixel valid that is half tree, so a finer level decides."""
-        width = min(max(width, _MASK_WIDTH), self.entries[position].native_width)
-        grid = self.pyramid.projection(width)
-        valid, _ = self.pyramid.read_masks(self.indices[position], width)
+        width = min(max(sky.grid.width, _MASK_WIDTH), self.entries[position].native_width)
+        grid, valid = self.pyramid.projection(width), sky.valid
+        if valid is None or grid != sky.grid:
+            valid, _ = self.pyramid.read_masks(self.indices[position], width)
         if grid == self.projection:
             return valid
         from skyprep.geometry.resample import resample  # Numba is slow to import
@@ -166,6 +175,19 @@ class SkySet:
 def stored_per_dome_pixel(pyramid: Pyramid) -> int:
     """Return how many times wider than a dome a level must be to hold as much detail."""
     return 2 if pyramid.projection_name == "latlong" else 1
+
+
+def _filled(pixels: Image, known: Mask) -> Image:
+    """Return `extend` of a dome. The filling is smooth, so a large one gets it at quarter size."""
+    if len(known) < _COARSE_FILL_FROM:
+        return extend(pixels, known)
+    flags = known.view(np.uint8)
+    sums, weights = (
+        cv2.resize(cv2.resize(each, None, None, 0.5, 0.5), None, None, 0.5, 0.5)
+        for each in (cv2.copyTo(pixels, flags), flags.astype(np.float32))
+    )
+    coarse = extend(sums / np.maximum(weights, 1e-6)[..., None], weights > 0)
+    return np.asarray(cv2.copyTo(pixels, flags, cv2.resize(coarse, known.shape)))
 
 
 def _warp(source: NDArray, affine: NDArray, target: NDArray, interpolation: int) -> None:

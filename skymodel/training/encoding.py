@@ -3,6 +3,7 @@
 import math
 from typing import Self
 
+import numpy as np
 import torch
 from pydantic import BaseModel, ConfigDict, PositiveFloat
 from torch import Tensor
@@ -44,7 +45,11 @@ class Encoding(BaseModel):
         )
 
     def encode(self, radiance: Tensor) -> Tensor:
-        stops = (radiance.float() + self.scale).log2_()
+        stops = radiance.float() + self.scale
+        if stops.is_cpu:  # NumPy's logarithm is three times as fast as PyTorch's
+            np.log2(stops.numpy(), out=stops.numpy())
+        else:
+            stops.log2_()
         return stops.sub_(self._offset).mul_(1 / self.spread)
 
     def decode(self, encoded: Tensor) -> Tensor:

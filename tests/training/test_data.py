@@ -7,9 +7,10 @@ from skymodel.training.plan import plan_run
 from skymodel.training.settings import Settings
 from skyprep.errors import SkyError
 from skyprep.geometry.directions import Direction, angle_between
+from skyprep.geometry.extend import extend
 from skyprep.geometry.projections import Equisolid, LatLong, Stereographic
 from skyprep.pyramid.reader import Pyramid
-from tests.training.support import GRID, analysis_of, clipped, store_of, sunlight
+from tests.training.support import GRID, analysis_of, clipped, painted, store_of, sunlight
 
 SUN = Direction(70, 40)
 
@@ -45,6 +46,29 @@ def test_turning_neither_darkens_the_rim_nor_smears_an_obstacle(tmp_path, resolu
     assert (batch.radiance - 1).abs().max() < 0.01
     hidden = 1 - batch.mask.sum((1, 2, 3)) / skies.projection.covered().sum()
     assert 0.09 < hidden.min() <= hidden.max() < 0.18
+
+
+def test_a_large_dome_keeps_its_sky_and_is_filled_as_well_as_at_full_size(tmp_path):
+    grid = Stereographic(256)
+    valid, truth = grid.covered(), painted(grid, SUN, 0)
+    valid[:40, 100:130] = False
+    analysis = analysis_of(SUN, grid=grid, pixels=truth * valid[..., None], valid=valid)
+    batch = set_of(tmp_path, [analysis], resolution=256).batch([0])
+    radiance = batch.radiance[0].permute(1, 2, 0).numpy()
+    np.testing.assert_array_equal(batch.mask[0, 0] > 0, valid)
+    np.testing.assert_allclose(radiance[valid], truth[valid], rtol=1e-3)
+    coarse, full = (
+        abs(each / truth.clip(1e-9) - 1)[grid.covered()].max()
+        for each in (radiance, extend(truth, valid))
+    )
+    assert coarse < 1.2 * full
+
+
+def test_processes_on_one_machine_share_the_caches_memory(tmp_path, monkeypatch):
+    alone = set_of(tmp_path, [analysis_of(SUN)])
+    monkeypatch.setenv("LOCAL_WORLD_SIZE", "8")
+    among_eight = SkySet(alone.pyramid, [0], alone.settings)
+    assert among_eight.prepared.cache_info().maxsize < alone.prepared.cache_info().maxsize / 4
 
 
 def test_relative_skies_are_anchored_with_their_suns(tmp_path):
