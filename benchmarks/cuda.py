@@ -18,7 +18,7 @@ from skymodel.run import load_model
 from skymodel.training.api import train
 from skymodel.training.domes import DomeProduct
 from skymodel.training.hardware import choose_device
-from skymodel.training.registry import MODELS
+from skymodel.training.registry import MODELS, recipe_for
 from skyprep.errors import SkyError
 from skyprep.pyramid.reader import Pyramid
 
@@ -35,7 +35,7 @@ def checked_settings(pyramid: Pyramid, device: torch.device, **chosen: Any) -> d
             kimg = (done + 1) / 1000
             train(pyramid.path, run=run, kimg=kimg, config=chosen, device=str(device), quiet=True)
         model = load_model(run)
-    if isinstance(model.network, DomeProduct):
+    if isinstance(model.network, DomeProduct) or recipe_for(chosen["model"]).sampler:
         here, on_cpu = (model.sample(device=each).pixels for each in (device, "cpu"))
         if not np.abs(here - on_cpu).mean() <= _AGREEMENT * on_cpu.mean():
             raise SkyError(f"{model.settings.model}: samples on {device} differ from the CPU's.")

@@ -34,6 +34,6 @@ def command(pyramid: Path, **options: Any) -> None:
     outcome = train(pyramid, **options)
     if outcome.leader:
         run, kimg = outcome.run, outcome.progress.images / 1000
-        click.echo(f"Saved {run} at {kimg:.1f} kimg. Samples are in {run / 'samples.png'}.")
+        click.echo(f"Saved {run} at {kimg:g} kimg. Samples are in {run / 'samples.png'}.")
     if not outcome.finished:
         raise click.ClickException("stopped early. Run the same command to carry on.")

@@ -37,7 +37,13 @@ def split_skies(model: Model, pyramid: Pyramid, samples: int) -> Split:
     widest = max(pyramid.widths, default=0) // stored_per_dome_pixel(pyramid)
     width = max(min(model.projection.width, widest, _WIDEST), 4)
     settings = model.settings.model_copy(update={"resolution": width})
-    eligible = training_set(pyramid, settings, ())
+    try:
+        eligible = training_set(pyramid, settings, ())
+    except SkyError as error:  # its advice is about options that only `train` has
+        kind = f"matches {settings.where!r}" if settings.where else f"suits {settings.model}"
+        raise SkyError(
+            f"{pyramid.path}: no sky there {kind}, as the run's did. Name another pyramid."
+        ) from error
     seen, names = set(model.manifest.seen_groups), {sky.name for sky in model.training_skies}
     entries = dict(zip(eligible.indices, eligible.entries, strict=True))
     unseen = [index for index, entry in entries.items() if entry.group not in seen]

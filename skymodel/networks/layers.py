@@ -22,7 +22,8 @@ def for_convolution(x: Tensor) -> Tensor:
 
 
 def upsample(x: Tensor, factor: int = 2) -> Tensor:
-    return functional.interpolate(x, scale_factor=factor, mode="bilinear")
+    # CUDA's autocast interpolates in float32, which `lerp` with a skip connection would refuse.
+    return functional.interpolate(x, scale_factor=factor, mode="bilinear").to(x.dtype)
 
 
 def downsample(x: Tensor, factor: int = 2) -> Tensor:

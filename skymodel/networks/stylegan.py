@@ -79,7 +79,8 @@ class StyleGenerator(GrowingGenerator):
         for index in range(top + 1):
             width = 4 << index
             maps = [for_convolution(conditions.maps(width))] if self.conditioned else []
-            for layer in [self.enlarge[index - 1]] * (index > 0) + [self.refine[index]]:
+            enlarging = [self.enlarge[index - 1]] if index else []
+            for layer in [*enlarging, self.refine[index]]:
                 noise = randomness.normal(count, width, width, self.noise_channels)
                 x = layer(x, style, torch.cat([for_convolution(noise.movedim(3, 1)), *maps], 1))
             if self.skips or index >= top - (fade > 0):

@@ -1,6 +1,7 @@
 """`train`: from a pyramid and a few choices to a run folder."""
 
 import math
+import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -31,6 +32,7 @@ from skyprep.errors import SkyError
 from skyprep.pyramid.reader import Pyramid
 
 DEFAULT_KIMG = {"cpu": 100, "cuda": 5000}
+_LOCK = ".lock"
 
 
 @dataclass(frozen=True)
@@ -75,6 +77,7 @@ def train(
         raise SkyError(f"{run}: lies inside the pyramid. Name another folder with --run.")
 
     with joined(target) as hardware, ExitStack() as stack:
+        stack.enter_context(_failures_explained(run))
         stack.enter_context(torch.random.fork_rng([target] if target.type == "cuda" else []))
         manifest = _plan(run, store, chosen, init, hardware) if hardware.leads else None
         if hardware.leads:
@@ -90,13 +93,7 @@ def train(
                 save_weights(run, objective.average, progress)
             reporter.say(_opening(run, objective, manifest, progress, budget))
         if budget.share_used(progress) < 1:
-            try:
-                progress = run_loop(objective, run, progress, budget, reporter)
-            except FloatingPointError as error:
-                raise SkyError(
-                    f"{run}: {error} is not finite, so training stopped. Any earlier checkpoint is "
-                    "intact. Run again with a lower learning_rate in --config."
-                ) from error
+            progress = run_loop(objective, run, progress, budget, reporter)
         return Outcome(run, progress, budget.share_used(progress) >= 1, hardware.leads)
 
 
@@ -122,7 +119,7 @@ def _budget(minutes: float | None, kimg: float | None, device: torch.device) -> 
         raise SkyError("the length of training must be above 0. Correct --minutes or --kimg.")
     if minutes is None and kimg is None:
         kimg = DEFAULT_KIMG[device.type]
-    return Budget(round(1000 * kimg, 6) if kimg else math.inf, 60 * (minutes or math.inf))
+    return Budget(max(round(1000 * kimg, 6), 1) if kimg else math.inf, 60 * (minutes or math.inf))
 
 
 def _plan(
@@ -160,9 +157,27 @@ def _restore(objective: Objective, resumed: Path | None, init: Path | None) -> P
 
 
 @contextmanager
+def _failures_explained(run: Path) -> Iterator[None]:
+    try:
+        yield
+    except FloatingPointError as error:
+        raise SkyError(
+            f"{run}: {error} is not finite, so training stopped. Any earlier checkpoint is "
+            "intact. Run again with a lower learning_rate in --config."
+        ) from error
+    except torch.OutOfMemoryError as error:
+        raise SkyError(
+            f"{run}: the GPU ran out of memory. Any earlier checkpoint is intact. "
+            "Run again with a smaller batch in --config."
+        ) from error
+
+
+@contextmanager
 def _claimed(run: Path) -> Iterator[None]:
+    """Keep other trainers out. A new folder goes again if nothing was written to it."""
+    new = not run.exists()
     run.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(run / ".lock", blocking=False)
+    lock = FileLock(run / _LOCK, blocking=False)
     try:
         lock.acquire()
     except Timeout as error:
@@ -171,6 +186,8 @@ def _claimed(run: Path) -> Iterator[None]:
         yield
     finally:
         lock.release()
+        if new and {path.name for path in run.iterdir()} <= {_LOCK}:
+            shutil.rmtree(run)
 
 
 def _opening(

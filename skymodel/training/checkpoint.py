@@ -10,10 +10,10 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor, nn
 
-from skymodel.training.manifest import VERSION, check_version
+from skymodel.training.manifest import VERSION
 from skymodel.training.objective import Objective
 from skyprep.atomic import atomic_path
-from skyprep.errors import SkyError
+from skyprep.errors import SkyError, check_version
 
 CHECKPOINT, WEIGHTS = "checkpoint.safetensors", "model.safetensors"
 
@@ -79,7 +79,8 @@ def assign(network: nn.Module, tensors: Mapping[str, Tensor], source: Path) -> N
         network.load_state_dict(tensors)
     except RuntimeError as error:
         raise SkyError(
-            f"{source}: its weights do not fit these settings. Keep the network's size and shape."
+            f"{source}: its weights do not fit these settings, so it is another model's. "
+            "Restore the run's own file, and keep the network's size and shape."
         ) from error
 
 
@@ -96,7 +97,7 @@ def read_tensors(path: Path) -> tuple[dict[str, Tensor], Progress]:
     try:
         with safe_open(path, "pt") as file:
             header: dict[str, Any] = json.loads(file.metadata()["skydome"])
-            check_version(path, header)
+            check_version(path, header["version"], VERSION)
             names = file.keys()
             return {name: file.get_tensor(name) for name in names}, Progress(**header["progress"])
     except (SafetensorError, KeyError, TypeError, json.JSONDecodeError) as error:

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, SerializeAsAny, ValidationErr
 from skymodel.training.registry import recipe_for
 from skymodel.training.settings import Settings
 from skyprep.atomic import atomic_path
-from skyprep.errors import SkyError
+from skyprep.errors import SkyError, check_version
 from skyprep.geometry.directions import Direction
 from skyprep.metadata import Scale
 
@@ -47,7 +47,7 @@ class Manifest(BaseModel):
             raise SkyError(f"{run}: not a run, as it has no {MANIFEST}. Make one with `train`.")
         try:
             fields: dict[str, Any] = json.loads(path.read_bytes())
-            check_version(path, fields)
+            check_version(path, fields["version"], VERSION)
             kind = recipe_for(fields["settings"]["model"]).settings
             return cls.model_validate(fields | {"settings": kind.checked(fields["settings"], path)})
         except SkyError:
@@ -58,11 +58,3 @@ class Manifest(BaseModel):
     def write(self, run: Path) -> None:
         with atomic_path(run / MANIFEST) as partial:
             partial.write_text(self.model_dump_json(indent=1), encoding="utf-8")
-
-
-def check_version(path: Path, header: dict[str, Any]) -> None:
-    """Refuse a file that a later release wrote."""
-    if int(header["version"]) > VERSION:
-        raise SkyError(
-            f"{path}: format version {header['version']} is newer than {VERSION}. Upgrade skydome."
-        )

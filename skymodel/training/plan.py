@@ -29,15 +29,7 @@ def plan_run(
     if (stored := pyramid.projection_name) != "latlong":
         defaults.setdefault("projection", stored)
     if parent:
-        if type(parent.settings) is not recipe.settings:
-            raise SkyError(
-                f"a {parent.settings.model} run cannot start a {chosen['model']}. Omit --model."
-            )
-        inherited = parent.settings.model_dump(exclude=_NOT_INHERITED)
-        if parent.settings.model != chosen["model"]:  # keep what tells the two presets apart
-            theirs = recipe_for(parent.settings.model).preset
-            inherited |= {key: v for key, v in recipe.preset.items() if theirs.get(key) != v}
-        defaults |= inherited
+        defaults |= _inherited(parent.settings, chosen["model"])
     settings = recipe.settings.checked({**defaults, **chosen})
     if "resolution" not in chosen and not parent:
         natives = [pyramid.catalogue[index].native_width for index in _select(pyramid, settings, 0)]
@@ -88,13 +80,30 @@ def training_set(pyramid: Pyramid, settings: Settings, held_out: tuple[str, ...]
     return SkySet(pyramid, indices, settings)
 
 
+def _inherited(parent: Settings, model: str) -> dict[str, Any]:
+    """Return the parent's settings, less those that tell its preset from this one."""
+    ours, theirs = recipe_for(model), recipe_for(parent.model)
+    differing = {key for key, _ in ours.preset.items() ^ theirs.preset.items()}
+    if ours.settings is not theirs.settings or "conditioned" in differing:
+        raise SkyError(f"a {parent.model} run cannot start a {model}. Omit --model.")
+    return parent.model_dump(exclude=_NOT_INHERITED | differing)
+
+
 def _select(pyramid: Pyramid, settings: Settings, resolution: int) -> list[int]:
-    indices = pyramid.select(settings.where, resolution * stored_per_dome_pixel(pyramid))
+    matching = pyramid.select(settings.where)
+    if not len(pyramid):
+        raise SkyError(f"{pyramid.path}: holds no skies. Add some with `skyprep build-pyramid`.")
+    if not matching:
+        raise SkyError(f"{pyramid.path}: no sky matches {settings.where!r}. Change --where.")
+    widths = {
+        index: pyramid.catalogue[index].native_width // stored_per_dome_pixel(pyramid)
+        for index in matching
+    }
+    indices = [index for index, width in widths.items() if width >= resolution]
     if not indices:
-        wanted = f"matches {settings.where!r} and " if settings.where else ""
         raise SkyError(
-            f"{pyramid.path}: no sky {wanted}is {resolution or 4} px wide or more. "
-            "Change --where or the resolution, or add skies."
+            f"{pyramid.path}: its skies make domes of at most {max(widths.values())} px, "
+            f"not {resolution} px. Lower the resolution in --config, or add larger skies."
         )
     if settings.where or not recipe_for(settings.model).clear_skies_only:
         return indices

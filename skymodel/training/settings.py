@@ -27,7 +27,7 @@ class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     model: str
-    seed: int = Field(0, ge=0)
+    seed: int = Field(0, ge=0, lt=2**63)
     resolution: Width = 256
     projection: Literal["stereographic", "skyangular", "equisolid"] = "stereographic"
     sun_in_image: bool = False
@@ -64,7 +64,9 @@ class Settings(BaseModel):
             if fault["type"] == "extra_forbidden":
                 known = ", ".join(cls.model_fields)
                 raise SkyError(f"{source}: no setting {name!r}. Choose from {known}.") from error
-            raise SkyError(f"{source}: bad value for {name}: {fault['msg']}.") from error
+            subject = f"bad value for {name}: " if name else ""
+            cause = fault["msg"].removeprefix("Value error, ")
+            raise SkyError(f"{source}: {subject}{cause}.") from error
 
 
 FREE_ON_RESUME = frozenset({"checkpoint_seconds", "learning_rate", "batch", "precision"})

@@ -143,3 +143,10 @@ def test_bad_input_gives_one_line_and_writes_nothing(store, trained, tmp_path):
         result = invoke(*arguments)
         assert result.exit_code == 1 and re.fullmatch(r"Error: .*\n", result.output)
     assert (run / "run.json").read_bytes() == manifest and not list(tmp_path.iterdir())
+
+
+def test_a_pyramid_without_the_runs_kind_of_sky_is_named_as_the_cause(trained, tmp_path):
+    run = trained(where="sun_elevation > 10")
+    dusk = store_of(tmp_path / "dusk.zarr", [analysis_of(Direction(0, 2))])
+    result = invoke(run, dusk)
+    assert result.exit_code == 1 and "Name another pyramid" in result.output

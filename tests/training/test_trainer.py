@@ -15,10 +15,12 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from skymodel.cli.main import main
 from skymodel.run import load_model
 from skymodel.training.api import build_objective, train
+from skymodel.training.checkpoint import Progress, write_tensors
 from skymodel.training.gan import GanObjective
 from skymodel.training.hardware import Hardware
 from skymodel.training.manifest import Manifest
 from skymodel.training.memory import fitting_batch
+from skymodel.training.plan import plan_run
 from skyprep.errors import SkyError
 from skyprep.pyramid.reader import Pyramid
 from tests.training.support import TINY, mixed_skies, same_checkpoints, store_of
@@ -199,6 +201,11 @@ def test_the_command_needs_no_arguments_but_a_length(mixed_store, tmp_path, monk
         ("", ["--device", "cuda:99"], "no device"),
         ("", ["--init", "nowhere"], "not a run"),
         ("", ["--minutes", "nan"], "above 0"),
+        ("", ["--seed", str(2**64)], "bad value for seed"),
+        ("resolution = 64", [], "at most 32 px"),
+        ("conditioned = false", ["--model", "skynet"], "bad value for conditioned"),
+        ("resolution = 8192", ["--model", "supergan"], "c.toml: resolution and doublings"),
+        ("batch = 1", ["--model", "cloudnet"], "cloudnet needs"),
     ],
 )
 def test_bad_input_gets_one_line_and_leaves_nothing(
@@ -226,6 +233,36 @@ def test_a_run_is_never_continued_as_something_else(mixed_store, short_run, run,
         with pytest.raises(SkyError, match=message):
             train(**{"pyramid": mixed_store, "run": run, "kimg": 1} | changes)
     with FileLock(run / ".lock"), pytest.raises(SkyError, match="being trained now"):
+        train(mixed_store, run=run, kimg=1)
+    assert same_checkpoints(run, short_run)
+
+
+def test_fine_tuning_into_another_preset_gives_that_preset_or_is_refused(
+    mixed_store, short_run, tmp_path
+):
+    config = TINY | {"model": "skynet-adversarial"}
+    parent = Manifest.read(train(mixed_store, run=tmp_path, kimg=1e-12, config=config).run)
+    child = plan_run(Pyramid(mixed_store), {"model": "skynet"}, torch.device("cpu"), parent)
+    assert (child.settings.adversarial_weight, child.settings.channels) == (0, (16,))
+    with pytest.raises(SkyError, match="cannot start"):
+        train(mixed_store, run=tmp_path / "new", init=short_run, model="stylegan-thesis")
+
+
+def test_another_models_weights_are_refused_and_leave_no_folder(mixed_store, run, tmp_path):
+    write_tensors(run / "model.safetensors", {"weight": torch.ones(3)}, Progress())
+    with pytest.raises(SkyError, match="another model's"):
+        train(mixed_store, run=tmp_path / "new", init=run, kimg=1)
+    assert not (tmp_path / "new").exists()
+
+
+def test_a_full_gpu_gets_one_line_and_keeps_the_checkpoint(
+    mixed_store, short_run, run, monkeypatch
+):
+    def exhaust(images):
+        raise torch.OutOfMemoryError
+
+    before_step(monkeypatch, 11, exhaust)
+    with pytest.raises(SkyError, match="smaller batch"):
         train(mixed_store, run=run, kimg=1)
     assert same_checkpoints(run, short_run)
 
