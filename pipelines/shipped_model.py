@@ -20,7 +20,7 @@ HELD_OUT = (
     "resting_place",
     "approaching_storm",
 )
-KIMG = 250
+KIMG = 200
 
 
 def shipped_config(pyramid: Path) -> dict[str, object]:

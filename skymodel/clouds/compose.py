@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 import torch
+from torch import Tensor
 
 from skymodel.clouds.layout import lay_out, rays_of
 from skymodel.clouds.palette import inner_aureole, sun_share
@@ -119,5 +120,16 @@ def _painted(
     stacked = torch.from_numpy(layers).float().permute(2, 0, 1)[None].contiguous()
     stops, cloud, up, to_sun = stacked.to(weather.randomness.device).split([3, 1, 1, 1], 1)
     sketch = Sketch.of(stops, cloud, up, to_sun)
-    finished = sketch.stops + network.painter(sketch, weather.randomness)
+    finished = _with_nearby_tint(sketch.stops + network.painter(sketch, weather.randomness), stops)
     return stops.lerp(finished, sketch.near_cloud).exp2()[0].permute(1, 2, 0).cpu().numpy().copy()
+
+
+def _with_nearby_tint(painted: Tensor, rough: Tensor) -> Tensor:
+    """Keep to tints that the rough picture has close by. Going past them gives coloured fringes."""
+    tint = (rough - rough.mean(1, keepdim=True))[0].permute(1, 2, 0).contiguous().cpu().numpy()
+    least, most = (
+        torch.from_numpy(extreme(tint, np.ones((5, 5), np.uint8))).permute(2, 0, 1).to(painted)
+        for extreme in (cv2.erode, cv2.dilate)
+    )
+    grey = painted.mean(1, keepdim=True)
+    return grey + (painted - grey).clamp(least, most)

@@ -14,6 +14,7 @@ from skyprep.image import Sky
 GROUNDS = ("plain", "mirror", "black")
 ALBEDO = np.array([0.20, 0.18, 0.15])
 _HAZE_DEG = 0.5  # ground this far below the horizon is 63% hidden by haze
+_GLOW_DEG = 4  # without this cut-off, a low sun's glow would lie on the ground as on water
 _HORIZON_SAMPLES = 720
 
 
@@ -28,6 +29,7 @@ def plain_ground(sunless: Sky, target: Projection, bands: Iterable[slice]) -> It
         depression = target.centres(rows)[1] * 2 * np.pi / target.width - np.pi / 2
         # The distance to the ground is the eye's height over the tangent of the depression.
         haze = -np.expm1(-np.radians(_HAZE_DEG) / np.tan(depression))
+        haze *= np.exp(-((np.degrees(depression) / _GLOW_DEG) ** 2))
         yield earth + haze.astype(np.float32)[..., None] * towards_haze
 
 

@@ -33,7 +33,7 @@ def store(tmp_path_factory):
 
 def test_the_painter_learns_to_restore_what_the_sketch_lost(store, tmp_path):
     def likeness(kimg):
-        config = CONFIG | {"l1_weight": 10, "learning_rate": 0.01}
+        config = CONFIG | {"l1_weight": 100, "learning_rate": 0.01}
         train(store, model="cloudnet", run=tmp_path, kimg=kimg, config=config, quiet=True)
         model = load_model(tmp_path)
         patches = CloudPatches(training_set(Pyramid(store), model.settings, ()), 48)
@@ -42,7 +42,7 @@ def test_the_painter_learns_to_restore_what_the_sketch_lost(store, tmp_path):
         painted = model.network.painter(sketch, SeededRandomness(torch.device("cpu"), 0))
         return np.corrcoef(painted.flatten(), (stops - sketch.stops).flatten())[0, 1]
 
-    assert likeness(0.008) < 0.35 < 0.5 < likeness(2)
+    assert likeness(0.008) < 0.35 < 0.5 < likeness(0.8)
     assert load_model(tmp_path).sample(0, Direction(0, 30), 0.4).irradiance().min() > 0
 
 

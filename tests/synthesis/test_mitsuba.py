@@ -26,6 +26,7 @@ def ground_from_above(sky):
         "pole": {"type": "cylinder", "p0": [0, 0, 0], "p1": [0, HEIGHT, 0], "radius": RADIUS},
         "sensor": {
             "type": "orthographic",
+            "sampler": {"type": "multijitter"},
             "to_world": place().look_at([0, 5, 0], [0, 0, 0], [0, 0, -1]).scale([VIEW, VIEW, 1]),
             "film": {
                 "type": "hdrfilm",
@@ -35,7 +36,7 @@ def ground_from_above(sky):
             },
         },
     }
-    return np.array(mi.render(mi.load_dict(scene), spp=160))[..., 1]
+    return np.array(mi.render(mi.load_dict(scene), spp=36))[..., 1]
 
 
 @pytest.mark.parametrize("sun", [Direction(65, 40), Direction(200, 35)])
