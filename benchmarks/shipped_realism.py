@@ -11,10 +11,14 @@ from pathlib import Path
 
 import numpy as np
 
+from skymodel.clouds.compose import Weather, compose
 from skymodel.evaluation.features import FeatureNetwork
 from skymodel.evaluation.patches import dome_picture, patch_kid
+from skymodel.networks.base import SeededRandomness
+from skymodel.networks.cloudnet import CloudNet
 from skymodel.synthesis.controls import Controls
 from skymodel.synthesis.generator import Generator
+from skyprep.geometry.projections import Stereographic
 from skyprep.image import Sky
 from skyprep.preview import contact_sheet, save_png
 from skyprep.pyramid.catalogue import Entry
@@ -39,6 +43,14 @@ def analytic(controls: Controls, like: Sky) -> Sky:
     return analytic_sky(like.grid, controls.sun, cover=cover, seed=controls.seed, draw_sun=False)
 
 
+def unpainted(controls: Controls, generator: Generator) -> Sky:
+    network, dome = generator.model.network, generator.model.projection
+    assert controls.sun and isinstance(network, CloudNet) and isinstance(dome, Stereographic)
+    randomness = SeededRandomness(generator.device, controls.seed)
+    weather = Weather(controls.sun, controls.cloud_cover or 0, randomness, painted=False)
+    return compose(network, dome, weather)[0]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("pyramid", type=Path)
@@ -60,13 +72,14 @@ def main() -> None:
     ours = [generator.dome(controls)[0] for controls in asked]
     rivals = {
         "shipped model": ours,
+        "the same without its painter": [unpainted(controls, generator) for controls in asked],
         "analytic sky": [analytic(controls, unseen[0]) for controls in asked],
         "real training skies": real(held_out=False)[1],
     }
-    print(f"Patch KID × 1000 against {len(unseen)} held-out skies, on {network.name}:")
+    print(f"Patch KID against {len(unseen)} held-out skies, on {network.name}:")
     for name, skies in rivals.items():
-        draws = [1000 * patch_kid(unseen, skies, network, seed=seed) for seed in range(_DRAWS)]
-        print(f"  {name}: {np.mean(draws):.1f} ± {np.std(draws):.1f}", flush=True)
+        draws = [patch_kid(unseen, skies, network, seed=seed) for seed in range(_DRAWS)]
+        print(f"  {name}: {np.mean(draws):.2f} ± {np.std(draws):.2f}", flush=True)
     if arguments.sheet:
         shown = [generator.dome(Controls(seed=seed))[0] for seed in range(len(unseen))]
         shown += ours[: len(unseen)] + unseen

@@ -39,6 +39,8 @@ class Weather:
     truncation: float = 1.0
     drift: float = 0.0
     """How far the clouds have blown, in heights of their base."""
+    painted: bool = True
+    """False leaves the painter out, to show what it adds."""
 
 
 @torch.no_grad()
@@ -69,7 +71,7 @@ def compose(
         theirs = extend(reproject(clear_sky, dome).pixels, dome.covered())
         clear, cloud = theirs, cloud * (on_ground(theirs) / on_ground(clear))
     pixels = layout.picture(clear, cloud * _SOLID_GAIN, sun_share(air, cover))
-    if cover > 0:
+    if cover > 0 and weather.painted:
         pixels = _painted(network, pixels, layout.opacity, rays, weather)
 
     passed = _beam_passed(layout.opacity, rays, sun) * (1 - cover**12)
