@@ -2,6 +2,7 @@
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from skyprep.arrays import Floats, Image, Mask
 
@@ -17,7 +18,7 @@ def extend(pixels: Floats, known: Mask) -> Image:
     return filled.reshape(pixels.shape)
 
 
-def _push_pull(weighted: Image, weights: Floats | Mask) -> Image:
+def _push_pull(weighted: NDArray, weights: NDArray) -> Image:
     """Fill from a half-size image, itself filled in the same way. `weighted` is premultiplied."""
     height, width, channels = weighted.shape
     weights = weights.astype(np.float32)
