@@ -16,10 +16,12 @@ from skyprep.colour import WHITE_LUMINANCE, luminance
 from skyprep.geometry.directions import Direction, angle_between
 from skyprep.geometry.projections import LatLong, Stereographic
 from skyprep.image import Sky
+from skyprep.metadata import SUN_RADIUS_DEG
 from skyprep.sky.clear_sky import daylight
 from skyprep.sky.clouds import cloud_cover, cloud_probability
 from skyprep.sky.illuminance import illuminance
 
+_FIRST_SEED = 1100  # well clear of the seeds on which the model's constants were chosen
 Figures = Iterator[tuple[str, float]]
 _PANORAMA, _MASK = LatLong(1024), Stereographic(512)
 
@@ -33,7 +35,7 @@ def lux(sky: Sky) -> float:
 
 
 def clear_sky(generator: Generator, seed: int, rng: np.random.Generator) -> Figures:
-    sun = random_sun(rng, 0)
+    sun = random_sun(rng, SUN_RADIUS_DEG)  # lower, the horizon cuts the disc and moves its centre
     render = generator.render(Controls(seed=seed, sun=sun, cloud_cover=0))
     lit, unlit = (render.sky(_PANORAMA, "black", disc) for disc in (True, False))
     rays, angles = _PANORAMA.directions(), _PANORAMA.solid_angles()
@@ -83,7 +85,7 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=55)
     arguments = parser.parse_args()
     generator, figures = Generator(arguments.run), defaultdict(list)
-    for seed in range(arguments.seeds):
+    for seed in range(_FIRST_SEED, _FIRST_SEED + arguments.seeds):
         rng = np.random.default_rng(seed)
         for check in clear_sky, dim_skies, clouds:
             for name, value in check(generator, seed, rng):

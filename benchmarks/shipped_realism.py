@@ -81,7 +81,7 @@ def main() -> None:
         draws = [patch_kid(unseen, skies, network, seed=seed) for seed in range(_DRAWS)]
         print(f"  {name}: {np.mean(draws):.2f} ± {np.std(draws):.2f}", flush=True)
     if arguments.sheet:
-        shown = [generator.dome(Controls(seed=seed))[0] for seed in range(len(unseen))]
+        shown = [generator.dome(Controls(seed=seed))[0] for seed in range(2 * len(unseen))]
         shown += ours[: len(unseen)] + unseen
         save_png(arguments.sheet, contact_sheet([*map(dome_picture, shown)], len(unseen)))
 

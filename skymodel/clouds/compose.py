@@ -26,7 +26,7 @@ from skyprep.sky.illuminance import illuminance
 _SUN_BLUR_DEG = 0.6  # softens the moment at which a cloud's edge crosses the sun
 # The palette is fitted to whatever passes for cloud, and much of that lets blue sky through.
 _SOLID_GAIN = 1.55
-_BRUSH_BLUR_DEG, _BRUSH_GAPS = 2.3, 0.035
+_BRUSH_BLUR_DEG, _BRUSH_GAPS = 2.1, 0.02
 _NO_DISC = 0.01  # below this share of the beam, the cloud's own glow stands for the sun
 
 
@@ -54,9 +54,13 @@ def compose(
     sun, randomness = weather.sun, weather.randomness
     angles, rays = dome.solid_angles(), rays_of(dome)
     cover = min(float((angles * weather.cover).sum() / angles.sum()), 1.0)
-    haze, *style = np.tanh(0.8 * weather.truncation * randomness.normal(5).cpu().numpy()).tolist()
+    haze, kind, *style = np.tanh(
+        0.8 * weather.truncation * randomness.normal(6).cpu().numpy()
+    ).tolist()
     air = Atmosphere(sun, aerosol=0.075 * 1.8**haze)
-    volume = cloud_volume(randomness, style, weather.drift)
+    # A thin sheet can neither close the sky nor hold a painted outline.
+    sheet = min(max(3 * kind, 0), 1) * (1 - cover**4) * np.isscalar(weather.cover)
+    volume = cloud_volume(randomness, style, sheet, weather.drift)
     layout = lay_out(volume, dome, sun, _loosened(weather.cover, cover, dome))
 
     smooth = network.palette.colours(air, cover, Stereographic(dome.width // 2))
@@ -93,7 +97,7 @@ def _loosened(painted: Image | float, mean: float, dome: Stereographic) -> Image
         return painted
     soft = cv2.GaussianBlur(painted, (0, 0), np.radians(_BRUSH_BLUR_DEG) / dome.pixel_angle)
     # Overhead, a given cover shows less cloud than near the horizon, so edges must lean outwards.
-    soft += 2 * np.maximum(painted - soft, 0) * (1 - soft) * soft
+    soft += 3 * np.maximum(painted - soft, 0) * (1 - soft) * soft + 0.5 * soft * soft * (1 - soft)
     soft *= (1 - _BRUSH_GAPS * (1 - mean) * soft) * (soft > 0.005)
     return np.asarray(soft, np.float32)
 

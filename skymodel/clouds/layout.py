@@ -15,7 +15,6 @@ from skyprep.threads import run_in_threads
 _SURVEY = Equisolid(40)
 _VISIBILITY = 30.0  # in heights of the cloud base
 _LEVELS = np.linspace(4, -4, 17, dtype=np.float32)
-_SHOWS = 0.06  # the opacity from which a veil counts as cloud
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,11 +77,13 @@ def _thresholds_by_cover(volume: Volume) -> tuple[Floats, Floats]:
     tiled, overhead = np.tile(rays, (len(_LEVELS), 1)), np.array([0.0, 0.0, 1.0])
     march(volume, tiled, np.repeat(_LEVELS, len(rays)), overhead, seen)
     opacity = seen[:, 0] * _through_haze(seen[:, 3])
-    covers = np.clip(opacity / _SHOWS - 0.5, 0, 1).reshape(len(_LEVELS), -1).mean(axis=1)
+    covers = np.clip(opacity / volume.faintest - 0.5, 0, 1).reshape(len(_LEVELS), -1).mean(axis=1)
     # The last few per cent go to closing thin spots, through which blue would still show.
     covers = 0.97 * (covers - covers[0]) / (covers[-1] - covers[0])
     closed = np.interp(0.96, covers, _LEVELS) - 0.5 - 0.4 * volume.softness
     used = covers < 0.96
+    # Narrow gaps between clouds, and the grey haze under many of them, pass for cloud too.
+    covers += 0.55 * covers**3 * (1 - covers)
     return np.append(covers[used], 1), np.append(_LEVELS[used], closed)
 
 

@@ -30,34 +30,41 @@ class Volume(NamedTuple):
     """Extinction per unit of length, for each unit by which the threshold is exceeded."""
     softness: float
     """Over how much excess the density sets in. Soft clouds trail off into veils."""
+    faintest: float
+    """The opacity from which this kind of cloud shows against the sky, and counts as cover."""
     east: float
     north: float
 
 
 def cloud_volume(
-    randomness: SeededRandomness, style: Sequence[float], drift: float = 0.0
+    randomness: SeededRandomness, style: Sequence[float], sheet: float, drift: float = 0.0
 ) -> Volume:
-    """Return clouds, blown along by `drift`. The four numbers of `style` are from −1 to 1."""
+    """Return clouds, blown along by `drift`. The four numbers of `style` are from −1 to 1.
+
+    `sheet` goes from heaps, at 0, to broad, thin sheets that are drawn out along the wind, at 1.
+    """
     size, height, roughness, crispness = style
     wind = randomness.normal(2).cpu().numpy()
-    east, north = (drift * wind / np.hypot(*wind)).tolist()
+    east, north = (wind / np.hypot(*wind)).tolist()
     breadth = 2.0 * 1.6**size
-    frequencies = np.hypot(fft.fftfreq(PLAN_CELLS)[:, None], fft.rfftfreq(PLAN_CELLS))
-    cycles = frequencies * PLAN_CELLS / _PLAN_WIDTH * 2.2
-    spectrum = (1 + cycles**2) ** -(0.95 - 0.1 * roughness) * np.exp(-8 * frequencies**2)
+    x, y = fft.fftfreq(PLAN_CELLS)[:, None], fft.rfftfreq(PLAN_CELLS)
+    along, across = x * east + y * north, y * east - x * north
+    cycles = np.hypot(along * 2.2**sheet, across) * PLAN_CELLS / _PLAN_WIDTH * 2.2 * 3**sheet
+    spectrum = (1 + cycles**2) ** -(0.95 - 0.1 * roughness) * np.exp(-8 * (x * x + y * y))
     white = randomness.normal(PLAN_CELLS, PLAN_CELLS).cpu().numpy()
     plan = fft.irfft2(fft.rfft2(white) * spectrum.astype(np.float32))
     return Volume(
         plan=(plan - plan.mean()) / plan.std(),
         billows=_billows(),
-        plan_scale=PLAN_CELLS / _PLAN_WIDTH * 1.5 / breadth,
-        billow_scale=BILLOW_CELLS / breadth,
-        billow_strength=0.3 + 0.08 * roughness,
-        thickness=0.22 * breadth * 1.8**height,
-        density=36 * 2.2**crispness / breadth,
-        softness=0.7 * 4.0**-crispness,
-        east=east,
-        north=north,
+        plan_scale=PLAN_CELLS / _PLAN_WIDTH * 1.5 / breadth * 1.5**sheet,
+        billow_scale=BILLOW_CELLS / breadth * 2.2**sheet,
+        billow_strength=(0.3 + 0.08 * roughness) * (0.3 * 1.8**crispness) ** sheet,
+        thickness=0.22 * breadth * 1.8**height * (0.16 / 1.8**height) ** sheet,
+        density=36 * 2.2 ** (crispness * (1 - 0.7 * sheet)) / breadth * 1.3**sheet,
+        softness=0.7 * 4.0**-crispness * (1.5 * 3.0**crispness) ** sheet,
+        faintest=(0.075 + 0.02 * sheet) * (1.9 - 0.55 * sheet) ** -crispness,
+        east=drift * east,
+        north=drift * north,
     )
 
 
