@@ -1,8 +1,9 @@
 """`generate`: writing one sky, a batch or a time-lapse."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import datetime, timedelta, timezone
 from pathlib import Path
 
 from skymodel.synthesis.controls import Controls
@@ -80,8 +81,9 @@ def _frames(
         raise SkyError("a time-lapse takes --at, --site, --until and --every, and no --count.")
     if not (start.tzinfo and until.tzinfo):
         raise SkyError("a time-lapse needs times with their zone, such as 2027-06-21T18:30+02:00.")
+    start = start.astimezone(timezone(start.utcoffset() or timedelta()))  # no summer-time jumps
     steps = (until - start).total_seconds() / 60 / every
-    if not (every > 0 and 0 <= steps < MAX_FRAMES):
+    if not (0 < every < math.inf and 0 <= steps < MAX_FRAMES):
         raise SkyError(f"--until must come after --at, by fewer than {MAX_FRAMES} times --every.")
     drift = min(every * _WIND_KM_PER_MINUTE, _MOST_DRIFT_KM)
     return [
