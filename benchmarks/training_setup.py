@@ -15,6 +15,7 @@ from skymodel.training.api import build_objective
 from skymodel.training.checkpoint import Progress
 from skymodel.training.hardware import Hardware
 from skymodel.training.loop import batches, take_step
+from skymodel.training.memory import FULLY_GROWN
 from skymodel.training.objective import Objective
 from skymodel.training.plan import plan_run
 from skyprep.geometry.directions import Direction
@@ -24,8 +25,6 @@ from skyprep.pyramid.reader import Pyramid
 from skyprep.pyramid.writer import open_writer
 from skyprep.simulate.sky import analytic_sky
 from skyprep.sky.analysis import analyse
-
-_FULLY_GROWN = 10**12
 
 
 class Pace(NamedTuple):
@@ -68,7 +67,7 @@ def pace(objective: Any, steps: int, *, as_listed: bool = False) -> Pace:
         setup.skies.prepared(position)
     for count in (2, steps):
         waited, start = 0.0, time.perf_counter()
-        with closing(batches(objective, Progress(images=_FULLY_GROWN))) as upcoming:
+        with closing(batches(objective, Progress(images=FULLY_GROWN))) as upcoming:
             asked = start
             for step, batch in islice(upcoming, count):
                 waited += time.perf_counter() - asked

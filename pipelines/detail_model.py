@@ -22,6 +22,7 @@ from skymodel.synthesis.enlarge import Enlargement
 from skymodel.synthesis.render import SHIPPED_DETAIL, Render, load_detail
 from skymodel.training.api import train
 from skyprep.arrays import Floats
+from skyprep.cli.options import PATH
 from skyprep.colour import luminance
 from skyprep.geometry.extend import extend
 from skyprep.geometry.projections import LatLong
@@ -35,7 +36,6 @@ PATCH = 56
 _OCTAVES = (1 / 8, 1 / 4), (1 / 4, 1 / 2)
 _PICTURED = 3  # resting_place, at the edge of a cumulus
 _CROP_ROWS, _CROP_COLUMNS = range(2560, 3000, 4), slice(14380, 14880)
-_PATH = click.Path(path_type=Path)
 
 
 @click.group(help=__doc__)
@@ -44,10 +44,10 @@ def main() -> None:
 
 
 @main.command("train")
-@click.argument("pyramid", type=_PATH)
-@click.argument("run", type=_PATH)
+@click.argument("pyramid", type=PATH)
+@click.argument("run", type=PATH)
 @click.option("--kimg", default=KIMG, type=float)
-@click.option("--export", type=_PATH, help="A new folder for the weights alone.")
+@click.option("--export", type=PATH, help="A new folder for the weights alone.")
 def train_stage(pyramid: Path, run: Path, kimg: float, export: Path | None) -> None:
     config = shipped_config(pyramid)
     if train(pyramid, model="detail", run=run, kimg=kimg, config=config).finished and export:
@@ -55,9 +55,9 @@ def train_stage(pyramid: Path, run: Path, kimg: float, export: Path | None) -> N
 
 
 @main.command()
-@click.argument("pyramid", type=_PATH)
-@click.argument("run", type=_PATH, default=SHIPPED_DETAIL)
-@click.option("--picture", type=_PATH, help="Where to save 100% crops of a 16K sky.")
+@click.argument("pyramid", type=PATH)
+@click.argument("run", type=PATH, default=SHIPPED_DETAIL)
+@click.option("--picture", type=PATH, help="Where to save 100% crops of a 16K sky.")
 def measure(pyramid: Path, run: Path, picture: Path | None) -> None:
     """Shrink the held-out skies 4×, enlarge them again, and compare with the originals."""
     real, stage = held_out_skies(Pyramid(pyramid), run), load_detail(run)

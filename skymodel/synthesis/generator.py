@@ -58,7 +58,6 @@ class Generator:
         sun, cover = self.conditions(controls)
         model, cloud = self.model, None
         blending = controls.truncation, controls.blend_seed, controls.blend
-        model.check(controls.seed, sun, cover, *blending)
         clear_only = recipe_for(model.settings.model).clear_skies_only and not model.settings.where
         if self._own_clouds or controls.cloud_mask or (clear_only and controls.cloud_cover):
             clear_sky = None
@@ -94,7 +93,9 @@ class Generator:
                 f"{when}the sun is {-sun.elevation:.1f}° below the horizon, and this model stops "
                 f"at {abs(self.lowest_sun):.1f}° below. Choose a time or a sun nearer to daylight."
             )
-        self.model.check(controls.seed, sun, cover, 1, controls.blend_seed, controls.blend)
+        self.model.check(
+            controls.seed, sun, cover, controls.truncation, controls.blend_seed, controls.blend
+        )
         pick = _fair_weather if self._own_clouds else self.model.conditions_for
         usual = pick(controls.seed, controls.blend_seed, controls.blend)
         if cover is None and not controls.cloud_mask:

@@ -18,13 +18,12 @@ from skyprep.arrays import Image
 from skyprep.errors import SkyError
 from skyprep.formats.exr import write_exr_bands
 from skyprep.geometry.projections import LatLong, Projection
-from skyprep.geometry.resample import resample_bands
+from skyprep.geometry.resample import doublings_needed, resample_bands
 from skyprep.image import Sky
 from skyprep.sky.disc import Disc, sun_disc
 
 SHIPPED_DETAIL = Path(__file__).parents[1] / "weights" / "detail"
 _BAND_PIXELS = 1 << 16
-_BLOCKY = 1.2  # a dome's pixel may be this much wider than the output's
 
 
 class Render:
@@ -88,8 +87,7 @@ class Render:
 
     def _above_horizon(self, target: Projection, sun: bool) -> Iterator[Image]:
         grid, horizon = self.enlargement.grid, _sky_rows(target)
-        doublings = int(np.ceil(np.log2(grid.pixel_angle / (_BLOCKY * target.pixel_angle))))
-        if doublings > 0:
+        if doublings := doublings_needed(grid, target):
             dome = self.enlargement.level(doublings)
             grid, bands = dome.grid, dome.resampled(target, _split(target, 0, horizon))
         else:

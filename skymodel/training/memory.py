@@ -9,7 +9,7 @@ from skymodel.training.hardware import Hardware
 from skymodel.training.objective import Setup, Step
 from skymodel.training.registry import recipe_for
 
-_FULLY_GROWN = 10**12
+FULLY_GROWN = 10**12
 _USABLE_SHARE = 0.7
 
 
@@ -30,7 +30,7 @@ def fitting_batch(setup: Setup, free_bytes: int) -> int:
         kept += tensor.nbytes * (tensor.shape[:1] == (1,))  # weights do not grow with the batch
         return tensor.detach()
 
-    step = Step(0, _FULLY_GROWN, settings.seed)
+    step = Step(0, FULLY_GROWN, settings.seed)
     with torch.autograd.graph.saved_tensors_hooks(count, lambda tensor: tensor):
         objective.learn(step, objective.load(step))
     batch = setup.settings.batch

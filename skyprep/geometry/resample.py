@@ -1,5 +1,6 @@
 """The conservative resampler: each result is the mean radiance over the pixel's solid angle."""
 
+import math
 import threading
 from collections.abc import Iterator
 from functools import lru_cache
@@ -54,6 +55,11 @@ def share_covered(
     return shares
 
 
+def doublings_needed(source: Projection, target: Projection) -> int:
+    """Return how often to double the source so that its pixels do not show as blocks."""
+    return max(math.ceil(math.log2(source.pixel_angle / (_BLOCKY * target.pixel_angle))), 0)
+
+
 def _flat(image: Image) -> Image:
     return image.reshape(-1, image.shape[2])
 
@@ -64,7 +70,7 @@ def _fine_enough(
     if pixels.ndim != 3 or pixels.shape[:2] != source.shape:
         raise ValueError(f"pixels of shape {pixels.shape} do not fit {source}")
     image = np.ascontiguousarray(pixels, np.float32)
-    while source.pixel_angle > _BLOCKY * target.pixel_angle:
+    for _ in range(doublings_needed(source, target)):
         image, source = double(image, source), source.doubled()
     return image, source
 
