@@ -20,6 +20,7 @@ from skyprep.capture.frame import Frame, Pattern
 from skyprep.capture.hot_pixels import remove_hot_pixels
 from skyprep.capture.ratios import behind_the_dial, measure_exposures
 from skyprep.capture.raw import read_raw
+from skyprep.capture.shading import Shading
 from skyprep.capture.weights import READ_NOISE, frame_weights, reference_frame
 from skyprep.errors import SkyError
 from skyprep.threads import in_threads
@@ -36,6 +37,8 @@ class Mosaic:
     radiance: Image
     pattern: Pattern
     camera_from_rgb: Floats
+    shading: Shading
+    """What the files say of their lens, which is still to be undone."""
     ceiling: Floats
     """The radiance from which red, green and blue clipped in every frame."""
     noise: float
@@ -97,6 +100,7 @@ def merge_mosaics(paths: Sequence[Path], exifs: Sequence[Exif], camera: Camera) 
         radiance=radiance,
         pattern=frames[0].pattern,
         camera_from_rgb=frames[0].camera_from_rgb,
+        shading=frames[reference].shading,
         ceiling=0.999 * (headroom / gains).max(axis=0),
         noise=noise,
         shortest=int(order[0]),

@@ -50,7 +50,8 @@ def clip_levels(frames: Sequence[Frame], settings: Sequence[object]) -> Floats:
         reached = histograms[index, channel, int(borrowed) :]
         if reached[int(2 * PILE_HALF_WIDTH * frames[index].span) :].sum() <= 0.1 * reached.sum():
             levels[index, channel] = min(borrowed, levels[index, channel])
-    return levels
+    linear = [[frame.white - (1 - frame.linear_share) * frame.span] for frame in frames]
+    return np.minimum(levels, linear)
 
 
 def _bright_histogram(frame: Frame) -> NDArray[np.int32]:

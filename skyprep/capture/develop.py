@@ -20,7 +20,7 @@ from skyprep.capture.clipping import repair_highlights
 from skyprep.capture.demosaic import demosaic, settle_negatives
 from skyprep.capture.exif import Exif, read_exif
 from skyprep.capture.frame import samples_per_pixel
-from skyprep.capture.raw import check_header
+from skyprep.capture.raw import read_raw
 from skyprep.errors import SkyError
 from skyprep.geometry.lens import FisheyeLens
 from skyprep.image import Sky
@@ -72,6 +72,7 @@ def merge_bracket(
                 "iso": [exif.iso for exif in exifs],
                 "exposure_corrections": mosaic.corrections.round(5).tolist(),
                 "clip_counts": mosaic.clip_counts.tolist(),
+                "shading_gains": len(mosaic.shading.gains),
                 "hot_pixels": mosaic.hot_pixels,
                 "shift": round(mosaic.shift, 2),
                 "radiometry": camera.radiometry() | ({} if circle else {"vignetting": []}),
@@ -92,7 +93,7 @@ def _headers(paths: Sequence[Path], shutter: Sequence[float] | None) -> list[Exi
     if shutter is None:
         for path, exif in zip(paths, exifs, strict=True):
             if exif.shutter is None:
-                check_header(path)
+                read_raw(path)  # Damage is the likelier cause.
                 raise SkyError(
                     f"{path}: no shutter time in its metadata. "
                     "Give the bracket's times with --shutter."
@@ -137,6 +138,7 @@ def _develop(mosaic: Mosaic, camera: Camera) -> tuple[Image, Circle | None, tupl
 
     white = mosaic.camera_from_rgb.sum(axis=1)
     clipped = repair_highlights(radiance, pattern, mosaic.ceiling, white) > 0
+    mosaic.shading.undo(radiance.reshape(picture.shape), pattern, (left, top))
     matrix = np.linalg.inv(mosaic.camera_from_rgb) * (camera.scale or 1)
     pixels = demosaic(radiance, pattern, matrix)
     if circle:

@@ -1,6 +1,6 @@
 """One exposure, as its sensor counted it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skyprep.arrays import Floats
+from skyprep.capture.shading import Shading
 from skyprep.errors import SkyError
 
 Counts = NDArray[np.uint16]
@@ -30,6 +31,9 @@ class Frame:
     """The declared white level, which sets the scale. The sensor may clip below it."""
     camera_from_rgb: Floats
     """From Rec.709, so that D65 white gives 1 in the most sensitive channel."""
+    linear_share: float = 1.0
+    """The share of the range above which the file warns that its response is not linear."""
+    shading: Shading = field(default_factory=Shading)
 
     @property
     def span(self) -> float:
@@ -47,13 +51,23 @@ def tiled(tile: NDArray[Any], rows: int, columns: int) -> NDArray[Any]:
 
 
 def damaged(path: Path) -> SkyError:
-    return SkyError(f"{path}: damaged, cut short or not a known RAW format. Copy the file again.")
+    return SkyError(
+        f"{path}: damaged, cut short or not a known RAW format. "
+        "Copy it again, or convert it to DNG."
+    )
 
 
 def unsupported(path: Path, what: str) -> SkyError:
     return SkyError(
-        f"{path}: {what} are not supported. Use Bayer, X-Trans or demosaiced RGB integer files."
+        f"{path}: {what} are not supported. "
+        "Use full-size Bayer or X-Trans files, or integer RGB DNGs."
     )
+
+
+def check_square_pixels(path: Path, aspect: float) -> None:
+    """Refuse a sensor on which the image circle would be an ellipse."""
+    if abs(aspect - 1) > 0.005:
+        raise unsupported(path, "sensors with oblong pixels")
 
 
 def colour_matrix(camera_from_rgb: Floats) -> Floats:

@@ -50,7 +50,13 @@ def write_bracket(
 
 
 def write_dng(
-    path: Path, counts: Counts, sensor: Sensor, shot: Shot, *, lossless: bool = False
+    path: Path,
+    counts: Counts,
+    sensor: Sensor,
+    shot: Shot,
+    *,
+    lossless: bool = False,
+    extra_tags: Directory | None = None,
 ) -> None:
     """Write the active area's counts, uncompressed or in tiles of lossless JPEG."""
     top, left, bottom, right = sensor.margins
@@ -74,7 +80,7 @@ def write_dng(
         }
         if shot.site:
             tags[34853] = LONG, [tiff.directory(_gps_tags(shot.site))]
-        tiff.finish(tags)
+        tiff.finish(tags | (extra_tags or {}))
 
 
 def _write_strip(tiff: TiffWriter, stored: Counts) -> Directory:

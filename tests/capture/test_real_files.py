@@ -6,8 +6,9 @@ import pytest
 
 from skyprep.capture.develop import merge_bracket
 from skyprep.capture.exif import read_exif
+from skyprep.capture.libraw import read_with_libraw
 from skyprep.capture.merge import merge_folder
-from skyprep.capture.raw import read_raw, read_with_libraw
+from skyprep.capture.raw import read_raw
 from skyprep.formats.read import read_sky
 from tests.capture.support import record
 

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from skyprep.capture.develop import merge_bracket
-from skyprep.capture.raw import read_raw, read_with_libraw
+from skyprep.capture.libraw import read_with_libraw
+from skyprep.capture.raw import read_raw
 from skyprep.errors import SkyError
 from skyprep.simulate.dng import write_bracket, write_dng
 from skyprep.simulate.sensor import LINEAR, X_TRANS, Sensor, expose
