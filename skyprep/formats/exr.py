@@ -50,10 +50,11 @@ def _write(
             if pixels.shape[1:] != (width, 3) or bottom > height:
                 raise ValueError(f"a band of {pixels.shape} at row {top} does not fit {shape}")
             band = _encode(attributes | {"dataWindow": _window(top, bottom, width)}, pixels)
-            if top == 0:
-                table_start = file.write(band.header_ending_at(height - 1))
-                file.write(offsets.tobytes())
             starts = band.offsets(rows_per_chunk=1)
+            if top == 0:
+                band.end_at(height - 1)
+                table_start = file.write(band.content[: band.header_size])
+                file.write(offsets.tobytes())
             offsets[top:bottom] = starts - starts[0] + file.tell()
             file.write(memoryview(band.content)[starts[0] :])
             top = bottom
@@ -74,4 +75,4 @@ def _encode(attributes: dict[str, Any], pixels: Image) -> Layout:
     storage = {"type": OpenEXR.scanlineimage, "compression": OpenEXR.RLE_COMPRESSION}
     stream = io.BytesIO()
     OpenEXR.File(attributes | storage, channels).write(stream)
-    return Layout.of(stream.getvalue())
+    return Layout.of(bytearray(stream.getbuffer()))

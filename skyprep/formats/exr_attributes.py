@@ -14,15 +14,15 @@ import OpenEXR
 from pydantic import TypeAdapter
 
 from skyprep.arrays import Floats, Mask
-from skyprep.colour import RGB_FROM_XYZ, WHITE_LUMINANCE
+from skyprep.colour import WHITE_LUMINANCE
 from skyprep.errors import SkyError, check_version
 from skyprep.formats.header import Header, damaged
+from skyprep.formats.primaries import REC_709, rec_709_from
 from skyprep.geometry.lens import FisheyeLens
 from skyprep.geometry.projections import LatLong, Projection, projection_named
 from skyprep.metadata import Metadata, Site
 
 FORMAT_VERSION = 1
-REC_709 = (0.64, 0.33, 0.30, 0.60, 0.15, 0.06, 0.3127, 0.3290)
 _CAP_DATE = "%Y:%m:%d %H:%M:%S"
 _METADATA = TypeAdapter(Metadata)
 _LENS = TypeAdapter(FisheyeLens)
@@ -37,6 +37,7 @@ def to_attributes(
         "skydomeProjection": projection.name if projection else "unknown",
         "skydomeMetadata": _metadata_json(metadata),
         "chromaticities": REC_709,
+        "colorInteropID": "lin_rec709_scene",
     }
     if isinstance(projection, FisheyeLens):
         attributes["skydomeLens"] = json.dumps(asdict(projection), default=np.generic.item)
@@ -63,10 +64,11 @@ def _metadata_json(metadata: Metadata) -> str:
 
 def from_attributes(path: Path, attributes: dict[str, Any], shape: tuple[int, int]) -> Header:
     version = attributes.get("skydomeVersion")
+    gain = (_white_luminance(attributes) or WHITE_LUMINANCE) / WHITE_LUMINANCE
     if version is None:
         if attributes.get("envmap") == OpenEXR.ENVMAP_CUBE:
             raise SkyError(f"{path}: cube maps are not supported. Export it as a lat-long image.")
-        return Header(shape, None, _foreign_metadata(attributes))
+        return Header(shape, None, _foreign_metadata(attributes), gain=gain)
     check_version(path, version, FORMAT_VERSION)
     try:
         metadata = _METADATA.validate_json(attributes["skydomeMetadata"])
@@ -75,7 +77,7 @@ def from_attributes(path: Path, attributes: dict[str, Any], shape: tuple[int, in
         raise damaged(path, "its sky attributes cannot be read") from error
     # Editors keep attributes when they crop, and the projection then no longer holds.
     fits = projection is not None and projection.shape == shape
-    return Header(shape, projection if fits else None, metadata, native=True)
+    return Header(shape, projection if fits else None, metadata, native=True, gain=gain)
 
 
 def validity(attributes: dict[str, Any], shape: tuple[int, int]) -> Mask | None:
@@ -104,7 +106,7 @@ def _foreign_metadata(attributes: dict[str, Any]) -> Metadata:
         site = Site(attributes["latitude"], attributes["longitude"], attributes.get("altitude", 0))
     # Converters stamp capDate with the moment of conversion. Alone, it is no time of capture.
     if site or "utcOffset" in attributes:
-        with suppress(KeyError, ValueError, TypeError):
+        with suppress(KeyError, ValueError, TypeError, OverflowError):
             time = datetime.strptime(attributes["capDate"], _CAP_DATE)
             time = time.replace(tzinfo=timezone(timedelta(seconds=-attributes["utcOffset"])))
     scaled = _white_luminance(attributes) is not None
@@ -117,14 +119,8 @@ def _white_luminance(attributes: dict[str, Any]) -> float | None:
 
 
 def colour_matrix(attributes: dict[str, Any]) -> Floats | None:
-    """Return the matrix to the project's colour space and unit, or None if they are the file's."""
-    matrix = np.eye(3)
-    primaries = np.array(attributes.get("chromaticities", REC_709), float)
-    # Some writers leave zeros, which mean nothing.
-    if primaries[-1] > 0 and not np.allclose(primaries, REC_709, atol=1e-3):
-        x, y = primaries.reshape(4, 2).T
-        xyz = np.array([x, y, 1 - x - y])
-        strengths = np.linalg.solve(xyz[:, :3], xyz[:, 3] / y[3])
-        matrix = RGB_FROM_XYZ @ (xyz[:, :3] * strengths)
-    matrix = matrix * ((_white_luminance(attributes) or WHITE_LUMINANCE) / WHITE_LUMINANCE)
-    return None if np.array_equal(matrix, np.eye(3)) else matrix
+    """Return the matrix to Rec.709. A colour space's name overrules its chromaticities."""
+    aces = attributes.get("acesImageContainerFlag") == 1
+    name = "lin_ap0_scene" if aces else str(attributes.get("colorInteropID"))
+    named = OpenEXR.colorInteropIDToChromaticities(name)
+    return rec_709_from(named or attributes.get("chromaticities", REC_709))

@@ -1,7 +1,8 @@
 """Where things lie in an EXR file: a header, a table of chunk offsets, then the chunks.
 
 The OpenEXR binding encodes and decodes only whole images. Knowing the layout lets us hand it one
-band at a time, and refuse a cut or oversized file before it allocates anything.
+band at a time, and refuse a cut or oversized file before it allocates anything. For reading, the
+file is mapped copy-on-write, so that its header can be edited in memory.
 """
 
 import struct
@@ -16,6 +17,7 @@ Window = tuple[int, int, int, int]
 """Left, top, right and bottom, all inclusive."""
 
 _BOX = struct.Struct("<4i")
+_TO_ASCII = bytes(range(128)) + b"?" * 128
 _TILED_DEEP_OR_MULTIPART = 0x1A
 # By compression code: none, RLE, ZIPS, ZIP, PIZ, PXR24, B44, B44A, DWAA, DWAB.
 _ROWS_PER_CHUNK = dict(enumerate((1, 1, 1, 16, 32, 16, 32, 32, 32, 256)))
@@ -25,24 +27,28 @@ _ROWS_PER_CHUNK = dict(enumerate((1, 1, 1, 16, 32, 16, 32, 32, 32, 256)))
 class Layout:
     """Raises ValueError or struct.error where the bytes end too early."""
 
-    content: bytes | mmap
+    content: bytearray | mmap
     positions: dict[bytes, int]
     """Where each attribute's value starts."""
+    texts: dict[bytes, slice]
+    """The values of the attributes that hold text."""
     header_size: int
 
     @classmethod
-    def of(cls, content: bytes | mmap) -> "Layout":
-        positions, start = {}, 8
+    def of(cls, content: bytearray | mmap) -> "Layout":
+        positions, texts, start = {}, {}, 8
         while content[start : start + 1] != b"\0":
             name_end = content.find(b"\0", start)
             type_end = content.find(b"\0", name_end + 1)
             if min(name_end, type_end) < 0:
                 raise ValueError("the header is cut short")
-            positions[content[start:name_end]] = type_end + 5
-            start = type_end + 5 + struct.unpack_from("<I", content, type_end + 1)[0]
+            name, value = bytes(content[start:name_end]), type_end + 5
+            positions[name], start = value, value + struct.unpack_from("<I", content, value - 4)[0]
+            if content[name_end + 1 : type_end] == b"string":
+                texts[name] = slice(value, start)
         if not {b"dataWindow", b"displayWindow", b"compression"} <= positions.keys():
             raise ValueError("the header lacks a required attribute")
-        return cls(content, positions, start + 1)
+        return cls(content, positions, texts, start + 1)
 
     def window(self, name: bytes = b"dataWindow") -> Window:
         return _BOX.unpack_from(self.content, self.positions[name])
@@ -69,23 +75,21 @@ class Layout:
             return True
         return last + 8 + struct.unpack_from("<I", self.content, last + 4)[0] > len(self.content)
 
-    def header_ending_at(self, bottom: int) -> bytes:
-        """Return the header, with the data window's last row changed."""
-        header = bytearray(self.content[: self.header_size])
-        _BOX.pack_into(header, self.positions[b"dataWindow"], *self.window()[:3], bottom)
-        return bytes(header)
+    def end_at(self, bottom: int) -> None:
+        """Change the data window's last row."""
+        _BOX.pack_into(self.content, self.positions[b"dataWindow"], *self.window()[:3], bottom)
 
-    def top_rows(self, rows: int) -> bytes | None:
-        """Return a file that holds at least the top rows and little else, if one can be cut."""
-        step = self.rows_per_chunk
-        if step is None:
-            return None
-        offsets, count = self.offsets(step), -(-rows // step)
-        if count >= len(offsets) or np.any(np.diff(offsets) < 0):
-            return None
-        header = self.header_ending_at(self.window()[1] + count * step - 1)
-        with memoryview(self.content) as view:
-            return b"".join([header, view[self.header_size : offsets[count]]])
+    def keep_top(self, rows: int) -> None:
+        """Shrink the data window to the chunks that hold the top rows, where that can be done."""
+        if step := self.rows_per_chunk:
+            _, top, _, bottom = self.window()
+            self.end_at(min(top + -(-rows // step) * step - 1, bottom))
+
+    def blank_foreign_texts(self) -> None:
+        """The binding refuses a whole file over one Latin-1 letter, as in an owner's name."""
+        for name, span in self.texts.items():
+            if not name.startswith(b"skydome"):
+                self.content[span] = self.content[span].translate(_TO_ASCII)
 
 
 def window_shape(window: Window) -> tuple[int, int]:

@@ -1,76 +1,89 @@
-"""Reading OpenEXR files: ours, and half, tiled, grey or cropped ones from other programs."""
+"""Reading OpenEXR files: ours, and half, tiled, layered or cropped ones from other programs."""
 
-import io
 import mmap
 import struct
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 import OpenEXR
 
-from skyprep.arrays import Floats, Mask
 from skyprep.errors import SkyError
 from skyprep.formats.exr_attributes import colour_matrix, from_attributes, validity
+from skyprep.formats.exr_channels import Picture, choose_picture
 from skyprep.formats.exr_layout import Layout, Window, window_shape
-from skyprep.formats.header import Header, check_size, damaged
+from skyprep.formats.header import Header, Stored, check_size, damaged
+
+_ROUNDS_TO_HALF = (OpenEXR.DWAA_COMPRESSION, OpenEXR.DWAB_COMPRESSION)
 
 
 def read_exr_header(path: Path) -> Header:
-    with _opened(path) as layout:
-        with path.open("rb") as file:
-            attributes = OpenEXR.File(file, header_only=True).header()
-        return from_attributes(path, attributes, window_shape(_frame(layout)))
+    with _opened(path) as (_, _, attributes):
+        return from_attributes(path, attributes, window_shape(_frame(attributes)))
 
 
-def read_exr_pixels(path: Path, rows: int) -> tuple[Floats, Mask | None, Floats | None]:
-    """Return at least the top `rows` as stored, their validity, and their colour matrix."""
-    with _opened(path) as layout:
-        data, frame = layout.window(), _frame(layout)
-        top = layout.top_rows(rows) if data == frame else None
-        with io.BytesIO(top) if top else path.open("rb") as stream:
-            image = _decode(stream)
-        if not image.parts:
+def read_exr_pixels(path: Path, rows: int) -> Stored:
+    """Return at least the top `rows`."""
+    with _opened(path) as (layout, picture, attributes):
+        data, frame = _window(attributes), _frame(attributes)
+        if data == frame:
+            layout.keep_top(rows)
+        try:
+            image = _file(layout)
+        except ValueError:  # it cannot gather R, G, B and A where their types differ
+            image = _file(layout, separate_channels=True)
+        # The binding only prints a warning about a part that it cannot decode, and leaves it out.
+        parts = {part.part_index: part for part in image.parts}
+        if picture.part not in parts:
             raise ValueError("its pixels cannot be decoded")
-        channels = {name: channel.pixels for name, channel in image.channels().items()}
-        pixels = _colours(path, channels)
-        valid = validity(image.header(), window_shape(data))
-        if data != frame:
-            valid = np.ones(pixels.shape[:2], bool) if valid is None else valid
-            pixels, valid = _placed(pixels, data, frame), _placed(valid, data, frame)
-        return pixels, valid, colour_matrix(image.header())
-
-
-def _decode(stream: BinaryIO) -> OpenEXR.File:
-    try:
-        return OpenEXR.File(stream)
-    except ValueError:  # it cannot gather R, G, B and A where their types differ
-        stream.seek(0)
-        return OpenEXR.File(stream, separate_channels=True)
+        pixels = picture.pixels(parts[picture.part].channels)
+        valid = validity(attributes, window_shape(data))
+    if data != frame:
+        valid = np.ones(pixels.shape[:2], bool) if valid is None else valid
+        pixels, valid = _placed(pixels, data, frame), _placed(valid, data, frame)
+    through_half = pixels.dtype == np.float16 or attributes["compression"] in _ROUNDS_TO_HALF
+    return Stored(pixels, valid, colour_matrix(attributes), through_half)
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Layout]:
-    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+def _opened(path: Path) -> Iterator[tuple[Layout, Picture, dict[str, Any]]]:
+    """Yield the file, its picture, and the attributes of the part that holds it."""
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY) as content:
         try:
             layout = Layout.of(content)
             for window in (b"dataWindow", b"displayWindow"):
                 check_size(path, *window_shape(layout.window(window)))
             if layout.is_cut_short():
                 raise damaged(path, "it is cut short")
-            yield layout
+            layout.blank_foreign_texts()
+            headers = [part.header for part in _file(layout, header_only=True).parts]
+            for header in headers[1:]:  # the binding decodes every part
+                check_size(path, *window_shape(_window(header)))
+            picture = choose_picture(path, headers)
+            yield layout, picture, headers[picture.part]
         except SkyError:
             raise
         except (RuntimeError, ValueError, struct.error, zlib.error) as error:
             raise damaged(path, "OpenEXR cannot decode it") from error
 
 
-def _frame(layout: Layout) -> Window:
+def _file(layout: Layout, **options: Any) -> OpenEXR.File:
+    stream: Any = layout.content
+    stream.seek(0)
+    return OpenEXR.File(stream, **options)
+
+
+def _window(attributes: dict[str, Any], name: str = "dataWindow") -> Window:
+    left, top, right, bottom = np.ravel(attributes[name]).tolist()
+    return left, top, right, bottom
+
+
+def _frame(attributes: dict[str, Any]) -> Window:
     """Return the window that is the picture: the display window, unless the data merely moved."""
-    data, display = layout.window(), layout.window(b"displayWindow")
+    data, display = _window(attributes), _window(attributes, "displayWindow")
     data_is_sky, display_is_sky = (
         width in (height, 2 * height) for height, width in map(window_shape, (data, display))
     )
@@ -89,20 +102,3 @@ def _placed(values: Any, data: Window, frame: Window) -> Any:
         )
         placed[target] = values[source]
     return placed
-
-
-def _colours(path: Path, channels: dict[str, Any]) -> Floats:
-    # The binding gathers R, G, B and A under "RGB", "RGBA" or their layer's name.
-    layers = {name: values for name, values in channels.items() if values.ndim == 3}
-    if channels.keys() >= set("RGB"):
-        return np.dstack([channels[name] for name in "RGB"])
-    for name in sorted(layers):
-        if name in ("RGB", "RGBA") or name.endswith("Combined") or len(layers) == 1:
-            return layers[name][..., :3]
-    grey = channels.keys() - {"A"}
-    if len(grey) != 1:
-        raise SkyError(
-            f"{path}: no single RGB or grey image among its channels ({', '.join(channels)})."
-            " Export it as plain RGB."
-        )
-    return np.repeat(channels[grey.pop()][..., None], 3, axis=2)

@@ -1,8 +1,10 @@
-"""What an image file says before its pixels are read."""
+"""What the reader of each file format returns, and the errors that they share."""
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
+from skyprep.arrays import Floats, Mask
 from skyprep.errors import SkyError
 from skyprep.geometry.projections import MAX_WIDTH, Projection
 from skyprep.metadata import Metadata
@@ -16,6 +18,18 @@ class Header:
     metadata: Metadata
     native: bool = False
     """Whether this project wrote the file."""
+    gain: float = 1.0
+    """The factor that undoes the file's own unit or exposure."""
+
+
+class Stored(NamedTuple):
+    """A file's pixels as they are stored."""
+
+    pixels: Floats
+    valid: Mask | None = None
+    to_rec_709: Floats | None = None
+    through_half: bool = False
+    """Whether they have been 16-bit floats, which cannot hold the sun."""
 
 
 def check_size(path: Path, height: int, width: int) -> None:

@@ -1,21 +1,26 @@
 """The layout of the Laval HDR Sky Database: YYYYMMDD/HHMMSS/envmap.exr.
 
-The site, the clock and the sidecar's fields are as public readers such as skylibs have them.
+The sites, the clock and the sidecar's fields are as the laboratory's own readers have them: skylibs
+in Python, and its EnvironmentMap class for MATLAB.
 """
 
 import re
+from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timedelta, timezone
 from pathlib import Path
 from xml.etree import ElementTree
 
 from skyprep.errors import SkyError
-from skyprep.formats.header import damaged
-from skyprep.geometry.projections import PROJECTIONS
-from skyprep.metadata import Metadata, Site
+from skyprep.formats.header import Header, damaged
+from skyprep.metadata import Site
 
-SITE = Site(46.778969, -71.274914)
+QUEBEC, PITTSBURGH = Site(46.778969, -71.274914), Site(40.442794, -79.944115)
 CLOCK = timezone(timedelta(hours=-4))
+_MOVED_TO_QUEBEC = datetime(2013, 12, 25, tzinfo=CLOCK)
+# The sidecar's "stereographic" faces the horizon, and is not ours.
+_PROJECTIONS = ("latlong", "skyangular")
+_LARGEST_EV = 64
 _LAYOUT = re.compile(r"(\d{8})/([01]\d|2[0-3])([0-5]\d)([0-5]\d|60)/envmap\.(?:exr|hdr)")
 
 
@@ -36,22 +41,37 @@ def sidecar(path: Path) -> Path:
     return path.with_suffix(".meta.xml")
 
 
-def describe(path: Path, metadata: Metadata) -> tuple[Metadata, str | None]:
-    """Return the metadata with what path and sidecar add, and the projection the sidecar names."""
+def describe(path: Path, header: Header) -> tuple[Header, str | None]:
+    """Return the header with what path and sidecar add, and the projection the sidecar names."""
+    metadata, gain, fields = header.metadata, header.gain, _fields(sidecar(path))
     if time := capture_time(path):
-        metadata = replace(metadata, captured_at=time, site=SITE, north_known=True)
-    if not sidecar(path).exists():
-        return metadata, None
-    try:
-        fields = {child.tag: child.attrib for child in ElementTree.parse(sidecar(path)).getroot()}
-    except ElementTree.ParseError as error:
-        raise damaged(sidecar(path), str(error)) from error
-    if exposure := fields.get("exposure", {}).get("EV"):
+        site = QUEBEC if time >= _MOVED_TO_QUEBEC else PITTSBURGH
+        metadata = replace(metadata, captured_at=time, site=site, north_known=True)
+    exposure = fields.get("exposure", {}).get("EV")
+    if exposure and metadata.scale == "relative":
+        # Each step of EV halves the pixels. This takes every file to EV 0.
+        gain = 2 ** _exposure_value(sidecar(path), exposure)
         metadata = replace(metadata, provenance={"laval": {"exposure_value": exposure}})
     name = fields.get("data", {}).get("format", "").lower()
-    if name and name not in PROJECTIONS:
+    if name and name not in _PROJECTIONS:
         raise SkyError(
             f"{sidecar(path)}: the projection {name!r} is not supported."
             " Convert the image to latlong or skyangular."
         )
-    return metadata, name or None
+    return replace(header, metadata=metadata, gain=gain), name or None
+
+
+def _fields(path: Path) -> dict[str, dict[str, str]]:
+    if not path.exists():
+        return {}
+    try:
+        return {child.tag: child.attrib for child in ElementTree.parse(path).getroot()}
+    except ElementTree.ParseError as error:
+        raise damaged(path, str(error)) from error
+
+
+def _exposure_value(path: Path, text: str) -> float:
+    with suppress(ValueError):
+        if abs(value := float(text)) <= _LARGEST_EV:
+            return value
+    raise damaged(path, f"its EV is {text!r}")

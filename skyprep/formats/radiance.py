@@ -10,11 +10,15 @@ from numpy.typing import NDArray
 
 from skyprep.arrays import Floats, Image
 from skyprep.colour import RGB_FROM_XYZ
-from skyprep.formats.header import Header, check_size, damaged
+from skyprep.errors import SkyError
+from skyprep.formats.header import Header, Stored, check_size, damaged
+from skyprep.formats.primaries import rec_709_from
 from skyprep.metadata import Metadata
 
 _MAX_HEADER_BYTES = 1 << 16
 _RESOLUTION = re.compile(rb"\n\r?\n([-+][XY]) +(\d{1,18}) +([-+][XY]) +(\d{1,18})\r?\n")
+_RGB, _XYZ = b"32-bit_rle_rgbe", b"32-bit_rle_xyze"
+_NUMBER = re.compile(rb"[-+]?\d*\.?\d+(?:[eE][-+]?\d+)?")
 _Bytes = NDArray[np.uint8]
 
 
@@ -31,6 +35,15 @@ class _Picture:
     def transposed(self) -> bool:
         return self.axes[0].endswith(b"X")
 
+    def values(self, variable: bytes) -> list[bytes]:
+        """Return each assignment. Indented ones describe an input of the picture, not itself."""
+        return re.findall(rb"^%b=[ \t]*(.*?)[ \t\r]*$" % variable, self.text, re.MULTILINE)
+
+    def numbers(self, variable: bytes, count: int) -> list[list[float]]:
+        """Return each assignment of at least this many numbers."""
+        rows = (_NUMBER.findall(value) for value in self.values(variable))
+        return [list(map(float, row[:count])) for row in rows if len(row) >= count]
+
 
 def read_radiance_header(path: Path) -> Header:
     picture = _parse(path)
@@ -38,19 +51,23 @@ def read_radiance_header(path: Path) -> Header:
     return Header(shape[::-1] if picture.transposed else shape, None, Metadata())
 
 
-def read_radiance_pixels(path: Path, rows: int) -> tuple[Image, None, Floats | None]:
-    """Return the picture, filled in at least to `rows`, no mask, and its colour matrix."""
+def read_radiance_pixels(path: Path, rows: int) -> Stored:
+    """Return the picture, filled in at least to `rows`."""
     picture = _parse(path)
     pixels = np.zeros((picture.lines, picture.length, 3), np.float32)
     wanted = rows if picture.axes[0] == b"-Y" else picture.lines
-    steps = np.ldexp(1 / _exposure(path, picture), np.arange(256) - 136)
+    # Radiance itself adds half a step. OpenCV does not, and so a black channel stays black.
+    steps = np.ldexp(1 / _exposure(path, picture), np.arange(256)[:, None] - 136)
     steps[0] = 0
     if not _decode(np.fromfile(path, np.uint8, offset=len(picture.text)), steps, pixels, wanted):
         raise damaged(path, "its pixels are cut short or garbled")
     if picture.transposed:
         pixels = pixels.swapaxes(0, 1)
     pixels = pixels[:: 1 if b"-Y" in picture.axes else -1, :: 1 if b"+X" in picture.axes else -1]
-    return pixels, None, RGB_FROM_XYZ if b"FORMAT=32-bit_rle_xyze" in picture.text else None
+    if _XYZ in picture.values(b"FORMAT"):
+        return Stored(pixels, to_rec_709=RGB_FROM_XYZ)
+    primaries = picture.numbers(b"PRIMARIES", 8)
+    return Stored(pixels, to_rec_709=rec_709_from(primaries[-1]) if primaries else None)
 
 
 def _parse(path: Path) -> _Picture:
@@ -61,15 +78,17 @@ def _parse(path: Path) -> _Picture:
         raise damaged(path, "its header gives no size")
     picture = _Picture(start[: found.end()], (found[1], found[3]), int(found[2]), int(found[4]))
     check_size(path, picture.lines, picture.length)
+    if not {_RGB, _XYZ}.issuperset(picture.values(b"FORMAT")):
+        raise SkyError(f"{path}: its FORMAT is neither RGBE nor XYZE. Convert it to one of those.")
     return picture
 
 
-def _exposure(path: Path, picture: _Picture) -> float:
-    """Return the factor by which the pixels have been multiplied since they were radiances."""
-    factors = re.findall(rb"^EXPOSURE=\s*(\d*\.?\d+(?:[eE][-+]?\d+)?)", picture.text, re.MULTILINE)
-    exposure = float(np.prod([float(factor) for factor in factors]))
-    if not 0 < exposure < np.inf:
-        raise damaged(path, f"its EXPOSURE is {exposure}")
+def _exposure(path: Path, picture: _Picture) -> Floats:
+    """Return the factors by which the channels have been multiplied since they were radiances."""
+    exposure = np.prod([[1.0] * 3, *picture.numbers(b"COLORCORR", 3)], axis=0)
+    exposure *= np.prod(picture.numbers(b"EXPOSURE", 1))
+    if not np.all((exposure > 0) & (exposure < np.inf)):
+        raise damaged(path, "its EXPOSURE or COLORCORR is not a positive number")
     return exposure
 
 
@@ -91,7 +110,7 @@ def _decode(data: _Bytes, steps: Floats, pixels: Image, wanted: int) -> bool:
         if row < wanted:
             for x in range(length):
                 for channel in range(3):
-                    pixels[row, x, channel] = line[channel, x] * steps[line[3, x]]
+                    pixels[row, x, channel] = line[channel, x] * steps[line[3, x], channel]
     return True
 
 

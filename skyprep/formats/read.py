@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 from pydantic import JsonValue
 
-from skyprep.arrays import Floats, Image, Mask
+from skyprep.arrays import Floats, Image
 from skyprep.errors import SkyError
 from skyprep.formats import exr_layout, fisheye, laval
 from skyprep.formats.exr_reading import read_exr_header, read_exr_pixels
-from skyprep.formats.header import Header
+from skyprep.formats.header import Header, Stored
 from skyprep.formats.repair import repair
 from skyprep.geometry.lens import FisheyeLens
 from skyprep.geometry.projections import Dome, LatLong, Projection, projection_named
@@ -21,7 +21,7 @@ from skyprep.image import Sky
 # The resampler's reconstruction looks a few pixels past the horizon.
 _ROWS_PAST_HORIZON = 8
 _SMALL_FILE_BYTES = 1 << 20
-_PixelReader = Callable[[Path, int], tuple[Floats, Mask | None, Floats | None]]
+_PixelReader = Callable[[Path, int], Stored]
 
 
 def read_header(path: str | os.PathLike[str], projection: str | None = None) -> Header:
@@ -33,8 +33,8 @@ def read_header(path: str | os.PathLike[str], projection: str | None = None) -> 
     path = Path(path)
     header = _readers(path)[0](path)
     if not header.native:
-        metadata, named = laval.describe(path, header.metadata)
-        header, projection = replace(header, metadata=metadata), projection or named
+        header, named = laval.describe(path, header)
+        projection = projection or named
     try:
         return replace(header, projection=_projection(header, projection))
     except SkyError as error:
@@ -54,23 +54,24 @@ def read_sky(
     grid, metadata, (height, width) = header.projection, header.metadata, header.shape
     skip_ground = not ground and isinstance(grid, LatLong)
     rows = min(height, height // 2 + _ROWS_PAST_HORIZON) if skip_ground else height
-    stored, valid, matrix = _readers(path)[1](path, rows)
-    was_half = stored.dtype == np.float16
+    stored, valid, matrix, through_half = _readers(path)[1](path, rows)
     pixels = _as_image(stored, height, rows)
     del stored
 
-    repairs = repair(pixels[:rows], was_half=was_half)
+    repairs = repair(pixels[:rows], through_half=through_half)
     if repairs.count:
         step: JsonValue = {"repaired_pixels": repairs.count}
-        provenance = metadata.provenance | {"read": step}
-        clipped = metadata.sun_clipped or repairs.overflowed
-        metadata = replace(metadata, provenance=provenance, sun_clipped=clipped)
+        metadata = replace(metadata, provenance=metadata.provenance | {"read": step})
+    if repairs.overflowed:
+        metadata = replace(metadata, sun_clipped=True)
     if repairs.lost is not None:
         valid = np.ones(header.shape, bool) if valid is None else valid
         valid[:rows] &= ~repairs.lost
     if matrix is not None:
         for row in pixels[:rows]:
             np.maximum(row @ matrix.T, 0, out=row)
+    if header.gain != 1:
+        pixels[:rows] *= np.float32(header.gain)
 
     if isinstance(grid, Dome) and not header.native:
         fisheye.fill_rim(pixels, grid)

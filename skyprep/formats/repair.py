@@ -7,7 +7,9 @@ import numpy as np
 from skyprep.arrays import Image, Mask
 
 HALF_MAX = 65504.0
+_NEARLY_HALF_MAX = 0.99 * HALF_MAX  # a lossy codec ripples the plateau
 _NEIGHBOURS = np.array([(y, x) for y in (-1, 0, 1) for x in (-1, 0, 1) if y or x]).T[..., None]
+_SQUARE = np.ones((3, 3), bool)
 _FILL_DEPTH = 4
 
 
@@ -21,31 +23,46 @@ class Repairs:
     """Whether a light was too bright for 16-bit floats."""
 
 
-def repair(pixels: Image, *, was_half: bool = False) -> Repairs:
+def repair(pixels: Image, *, through_half: bool = False) -> Repairs:
     """Repair in place. Negative values become 0, and others the median of their good neighbours.
 
     The median keeps a bad pixel beside the sun from becoming a second sun.
     """
-    if pixels.min() >= 0 and pixels.max() < np.inf:  # both are false with a NaN
-        return Repairs()
-    count, infinite, missing = 0, [], np.zeros(pixels.shape[:2], bool)
-    for y, row in enumerate(pixels):  # by rows, so that a 16K image needs no copy
-        finite = np.isfinite(row)
-        count += int(np.count_nonzero((~finite | (row < 0)).any(axis=1)))
-        missing[y] = ~finite.all(axis=1)
-        infinite.append(np.flatnonzero(row == np.inf) + y * row.size)
-        row[row < 0] = 0
-        row[~finite] = np.nan
-    for _ in range(_FILL_DEPTH):
-        _fill_edge(pixels, missing)
-    pixels[missing] = 0
-    # Infinity amid bright pixels is a sun that overflowed. Amid dim ones it is a fault.
-    suspects = np.concatenate(infinite)
-    bright = pixels.flat[suspects] > HALF_MAX / 1000
-    overflowed = bool(was_half and bright.any())
-    if overflowed:
-        pixels.flat[suspects[bright]] = HALF_MAX
-    return Repairs(count, missing if missing.any() else None, overflowed)
+    count, lost, peak = 0, None, pixels.max()
+    if not (pixels.min() >= 0 and peak < np.inf):  # both are false with a NaN
+        count = _cap_overflow(pixels) if through_half else 0
+        missing = np.zeros(pixels.shape[:2], bool)
+        for y, row in enumerate(pixels):  # by rows, so that a 16K image needs no copy
+            finite = np.isfinite(row)
+            count += int(np.count_nonzero((~finite | (row < 0)).any(axis=1)))
+            missing[y] = ~finite.all(axis=1)
+            row[row < 0] = 0
+            row[~finite] = np.nan
+        for _ in range(_FILL_DEPTH):
+            _fill_edge(pixels, missing)
+        pixels[missing] = 0
+        lost, peak = missing if missing.any() else None, pixels.max()
+    return Repairs(count, lost, bool(through_half and _NEARLY_HALF_MAX < peak <= HALF_MAX))
+
+
+def _cap_overflow(pixels: Image) -> int:
+    """Set a sun that overflowed to the largest half float, and return its number of pixels.
+
+    A patch of infinity that touches a bright pixel is a sun. Amid dim ones it is a fault.
+    """
+    from scipy import ndimage
+
+    infinite = np.array([(row == np.inf).any(axis=1) for row in pixels])
+    [rows] = np.nonzero(infinite.any(axis=1))
+    if not len(rows):
+        return 0
+    band = slice(max(rows[0] - 1, 0), rows[-1] + 2)
+    pixels, infinite = pixels[band], infinite[band]
+    bright = ((pixels > HALF_MAX / 1000) & (pixels < np.inf)).any(axis=2)
+    beside = ndimage.binary_dilation(bright, _SQUARE) & infinite
+    sun = ndimage.binary_propagation(beside, _SQUARE, mask=infinite)
+    pixels[sun] = np.minimum(pixels[sun], HALF_MAX)
+    return int(np.count_nonzero(sun))
 
 
 def _fill_edge(pixels: Image, missing: Mask) -> None:
@@ -54,7 +71,7 @@ def _fill_edge(pixels: Image, missing: Mask) -> None:
 
     if not missing.any():
         return
-    y, x = np.nonzero(binary_dilation(~missing, np.ones((3, 3), bool), mask=missing) & missing)
+    y, x = np.nonzero(binary_dilation(~missing, _SQUARE, mask=missing) & missing)
     around_y = np.clip(y + _NEIGHBOURS[0], 0, missing.shape[0] - 1)
     around_x = np.clip(x + _NEIGHBOURS[1], 0, missing.shape[1] - 1)
     median = np.nanmedian(pixels[around_y, around_x], axis=0)

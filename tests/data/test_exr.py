@@ -55,6 +55,8 @@ def test_other_programs_see_the_standard_attributes(tmp_path):
     header = OpenEXR.File(str(tmp_path / "a.exr")).header()
     assert header["capDate"] == "2021:12:31 23:59:58"
     assert header["utcOffset"] == 3.5 * 3600  # UTC = local + offset
+    assert header["colorInteropID"] == "lin_rec709_scene"
+    assert OpenEXR.checkColorMetadata(header) == 0
     assert header["whiteLuminance"] == 10_000
     place = [header[name] for name in ("latitude", "longitude", "altitude")]
     assert place == pytest.approx([-33.123457, -70.5, 812])

@@ -7,6 +7,7 @@ import pytest
 
 from skyprep.errors import SkyError
 from skyprep.formats.find import find_skies
+from skyprep.formats.primaries import REC_709
 from skyprep.formats.read import read_header, read_sky, repaired_pixels
 from skyprep.geometry.directions import Direction
 from skyprep.geometry.projections import Equisolid, LatLong, SkyAngular
@@ -14,10 +15,24 @@ from skyprep.metadata import Site
 from tests.data.support import foreign_exr, noise
 
 PIXELS = noise(32, 64)
+ACES_CG = (0.713, 0.293, 0.165, 0.830, 0.128, 0.044, 0.32168, 0.33767)
+ACES_CG_FROM_709 = np.float32(  # as in OpenColorIO's ACES configurations
+    [[0.6131, 0.3395, 0.0474], [0.0702, 0.9164, 0.0135], [0.0206, 0.1096, 0.8698]]
+)
 
 
 def window(left, top, right, bottom):
     return np.array([left, top], np.int32), np.array([right, bottom], np.int32)
+
+
+def layer(name, gain=1):
+    return {f"{name}.{colour}": PIXELS[..., i] * gain for i, colour in enumerate("RGB")}
+
+
+def multipart(path, *parts):
+    parts = [OpenEXR.Part({}, part, f"part{number}") for number, part in enumerate(parts)]
+    OpenEXR.File(parts).write(str(path))
+    return path
 
 
 def tiled():
@@ -32,15 +47,19 @@ def tiled():
         ({"RGB": PIXELS.astype(np.float16)}, {}, PIXELS.astype(np.float16)),
         ({"RGBA": np.dstack([PIXELS, PIXELS[..., 0] / 2])}, {}, PIXELS),
         ({"RGB": PIXELS, "Z": PIXELS[..., 0]}, {}, PIXELS),
-        ({f"Layer.Combined.{c}": PIXELS[..., i] for i, c in enumerate("RGB")}, {}, PIXELS),
+        (layer("Layer.Albedo", 9) | layer("Layer.Combined"), {}, PIXELS),
         ({"RGB": PIXELS, "A": PIXELS[..., 0].astype(np.float16)}, {}, PIXELS),
+        (layer("L.Combined") | {"L.Combined.A": PIXELS[..., 0].astype(np.float16)}, {}, PIXELS),
         ({"Y": PIXELS[..., 0]}, {}, PIXELS[..., [0, 0, 0]]),
         ({"RGB": PIXELS}, tiled(), PIXELS),
         ({"RGB": PIXELS}, {"lineOrder": OpenEXR.DECREASING_Y}, PIXELS),
         ({"RGB": PIXELS}, {"dataWindow": window(-5, 7, 58, 38)}, PIXELS),
         ({"RGB": PIXELS}, {"chromaticities": (0.0,) * 8}, PIXELS),
     ],
-    ids=["half", "alpha", "depth", "layer", "mixed", "grey", "tiled", "upward", "moved", "zeros"],
+    ids=[
+        *("half", "alpha", "depth", "layer", "mixed", "mixed layer"),
+        *("grey", "tiled", "upward", "moved", "zeros"),
+    ],
 )
 @pytest.mark.parametrize("ground", [True, False])
 def test_every_kind_of_exr_gives_the_same_sky(tmp_path, channels, attributes, expected, ground):
@@ -67,6 +86,48 @@ def test_undecodable_pixels_are_never_passed_on(tmp_path, attributes):
         path.write_bytes(broken)
         with pytest.raises(SkyError, match="damaged"):
             read_sky(path)
+
+
+@pytest.mark.parametrize("first", [{"Z": PIXELS[..., 0] * 9}, layer("View.Albedo", 9)])
+def test_the_picture_is_found_in_any_part(tmp_path, first):
+    path = multipart(tmp_path / "a.exr", first, layer("View.Combined"))
+    np.testing.assert_array_equal(read_sky(path).pixels, PIXELS)
+
+
+def test_a_damaged_part_is_not_replaced_by_the_next(tmp_path):
+    path = multipart(tmp_path / "a.exr", {"RGB": PIXELS.round(1)}, {"RGB": PIXELS * 9})
+    whole = path.read_bytes()
+    path.write_bytes(whole[:1500] + bytes(300) + whole[1800:])
+    with pytest.raises(SkyError, match="damaged"):
+        read_sky(path)
+
+
+@pytest.mark.parametrize("names", [["Z"], ["Y", "RY", "BY"], [*layer("left"), *layer("right")]])
+def test_channels_that_are_no_single_picture_are_named(tmp_path, names):
+    path = foreign_exr(tmp_path / "a.exr", dict.fromkeys(names, PIXELS[..., 0]))
+    with pytest.raises(SkyError, match=f"{names[0]}.*plain RGB"):
+        read_sky(path)
+
+
+def test_an_owners_name_in_latin_1_is_no_damage(tmp_path):
+    path = foreign_exr(tmp_path / "a.exr", PIXELS, owner="Jose")
+    latin = path.read_bytes().replace(b"Jose", "José".encode("latin-1"))
+    path.write_bytes(latin)
+    np.testing.assert_array_equal(read_sky(path, ground=False).pixels[:16], PIXELS[:16])
+    assert path.read_bytes() == latin
+
+
+@pytest.mark.parametrize(
+    "attributes",
+    [
+        {"chromaticities": ACES_CG},
+        {"colorInteropID": "lin_ap1_scene"},
+        {"colorInteropID": "lin_ap1_scene", "chromaticities": REC_709},
+    ],
+)
+def test_an_acescg_sky_comes_back_as_it_was_converted(tmp_path, attributes):
+    path = foreign_exr(tmp_path / "a.exr", PIXELS @ ACES_CG_FROM_709.T, **attributes)
+    np.testing.assert_allclose(read_sky(path).pixels, PIXELS, atol=1e-3)
 
 
 def test_a_cropped_data_window_keeps_its_place(tmp_path):
@@ -119,6 +180,23 @@ def test_a_sun_that_overflowed_half_floats_is_flagged_as_clipped(tmp_path):
     assert sky.pixels[3, 40].max() <= 1
 
 
+def test_an_overflowed_sun_as_wide_as_at_16k_has_no_hole(tmp_path):
+    pixels = PIXELS.astype(np.float16)
+    pixels[2:28, 8:34], pixels[3:27, 9:33] = 9000, np.inf
+    sky = read_sky(foreign_exr(tmp_path / "a.exr", pixels))
+    assert sky.valid is None and (sky.pixels[3:27, 9:33] == 65504).all()
+
+
+@pytest.mark.parametrize("codec", ["DWAA", "PIZ"])
+def test_a_sun_capped_at_the_largest_half_float_is_flagged_as_clipped(tmp_path, codec):
+    pixels, path = PIXELS.copy(), tmp_path / "a.exr"
+    pixels[8:16, 8:16] = 150_000
+    stored = pixels if codec == "DWAA" else pixels.clip(0, 65504).astype(np.float16)
+    foreign_exr(path, stored, compression=getattr(OpenEXR, f"{codec}_COMPRESSION"))
+    assert read_sky(path).metadata.sun_clipped
+    assert not read_sky(foreign_exr(path, pixels.clip(0, 65504))).metadata.sun_clipped
+
+
 @pytest.mark.parametrize(
     "coding", [cv2.IMWRITE_HDR_COMPRESSION_RLE, cv2.IMWRITE_HDR_COMPRESSION_NONE]
 )
@@ -136,6 +214,20 @@ def test_radiance_files_read_as_in_opencv(tmp_path, coding):
         path.write_bytes(whole[:length])
         with pytest.raises(SkyError, match="damaged"):
             read_sky(path, ground=False)
+
+
+def test_radiances_colour_correction_and_primaries_are_undone(tmp_path):
+    def colour(header):
+        path = tmp_path / "a.hdr"
+        path.write_bytes(f"#?RADIANCE\n{header}\n\n-Y 1 +X 1\n".encode() + b"\x80\x80\x40\x81")
+        return read_sky(path).pixels[0, 0]
+
+    assert colour("COLORCORR= 2 1 .5\n\tEXPOSURE=8") == pytest.approx([0.5, 1, 1])
+    assert colour("PRIMARIES=0 0 0 0 0 0 0 0") == pytest.approx([1, 1, 0.5])
+    converted = colour("PRIMARIES= " + " ".join(map(str, ACES_CG)))
+    assert ACES_CG_FROM_709 @ converted == pytest.approx([1, 1, 0.5], abs=1e-3)
+    with pytest.raises(SkyError, match="neither RGBE nor XYZE"):
+        colour("FORMAT=Radiance_spectra")
 
 
 def test_radiances_old_run_lengths_repeat_a_pixel(tmp_path):
@@ -194,6 +286,21 @@ def test_the_laval_layout_gives_names_times_and_site(tmp_path):
     assert header.metadata.captured_at == datetime.fromisoformat("2015-06-15T14:00:00Z")
     assert header.metadata.site == Site(46.778969, -71.274914)
     assert header.metadata.provenance == {"laval": {"exposure_value": "12.5"}}
+
+
+def test_laval_files_of_one_sky_agree_whatever_their_ev(tmp_path):
+    def read(ev, pixels):
+        (tmp_path / "a.meta.xml").write_text(f'<xml><exposure EV="{ev}"/></xml>')
+        return read_sky(foreign_exr(tmp_path / "a.exr", pixels)).pixels
+
+    np.testing.assert_array_equal(read(12, PIXELS), read(14, PIXELS / 4))
+    with pytest.raises(SkyError, match=r"a\.meta\.xml.*its EV is 'NaN'"):
+        read("NaN", PIXELS)
+
+
+def test_the_first_laval_days_are_from_pittsburgh(tmp_path):
+    path = foreign_exr(tmp_path / "20130824/120000/envmap.exr", PIXELS)
+    assert read_header(path).metadata.site == Site(40.442794, -79.944115)
 
 
 def test_every_sky_in_a_folder_gets_its_own_name(tmp_path):
