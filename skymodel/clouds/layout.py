@@ -15,6 +15,7 @@ from skyprep.threads import run_in_threads
 _SURVEY = Equisolid(40)
 _VISIBILITY = 30.0  # in heights of the cloud base
 _LEVELS = np.linspace(4, -4, 17, dtype=np.float32)
+_NO_SUN = np.empty(0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,11 +74,11 @@ def _thresholds_by_cover(volume: Volume) -> tuple[Floats, Floats]:
     """Try thresholds on a few rays, and return rising covers with the threshold for each."""
     rays = rays_of(_SURVEY)
     rays = rays[rays[..., 2] > 0]
-    seen = np.empty((len(_LEVELS) * len(rays), 4), np.float32)
-    tiled, overhead = np.tile(rays, (len(_LEVELS), 1)), np.array([0.0, 0.0, 1.0])
-    march(volume, tiled, np.repeat(_LEVELS, len(rays)), overhead, seen)
-    opacity = seen[:, 0] * _through_haze(seen[:, 3])
-    covers = np.clip(opacity / volume.faintest - 0.5, 0, 1).reshape(len(_LEVELS), -1).mean(axis=1)
+    seen = np.empty((len(_LEVELS), len(rays), 4), np.float32)
+    for level, found in zip(_LEVELS, seen, strict=True):
+        march(volume, rays, np.full(len(rays), level), _NO_SUN, found)
+    opacity = seen[..., 0] * _through_haze(seen[..., 3])
+    covers = np.clip(opacity / volume.faintest - 0.5, 0, 1).mean(axis=1)
     # The last few per cent go to closing thin spots, through which blue would still show.
     covers = 0.97 * (covers - covers[0]) / (covers[-1] - covers[0])
     closed = np.interp(0.96, covers, _LEVELS) - 0.5 - 0.4 * volume.softness

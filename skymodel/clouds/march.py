@@ -1,6 +1,7 @@
 """Following rays through a cloud volume."""
 
 import math
+from functools import partial
 
 from numba import njit
 
@@ -13,8 +14,13 @@ _MOST_BILLOW = 3.0
 _FRAYED_WITHIN = 7.0  # further off, the finest billows are smaller than a pixel
 _SUN_STEPS = (0.08, 0.25, 0.6, 1.3)  # in thicknesses of the layer
 
+# Nothing here allocates. Counting references to the volume's arrays would take half the time, and
+# inlining by Numba instead of LLVM would double the time to compile.
+_kernel = partial(njit, fastmath=True, error_model="numpy", _nrt=False)
+_inlined = _kernel(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
 
-@njit(inline="always")
+
+@_inlined
 def _plan(volume: Volume, x: float, y: float) -> float:
     u, v = (x + volume.east) * volume.plan_scale, (y + volume.north) * volume.plan_scale
     i, j = math.floor(u), math.floor(v)
@@ -25,7 +31,7 @@ def _plan(volume: Volume, x: float, y: float) -> float:
     return near + (u - i) * (far - near)
 
 
-@njit(inline="always")
+@_inlined
 def _billow(cells: Image, u: float, v: float, w: float) -> float:
     i, j, k = math.floor(u), math.floor(v), math.floor(w)
     wrap = BILLOW_CELLS - 1
@@ -38,7 +44,7 @@ def _billow(cells: Image, u: float, v: float, w: float) -> float:
     return total
 
 
-@njit(inline="always")
+@_inlined
 def _excess(
     volume: Volume, x: float, y: float, rise: float, threshold: float, plan: float
 ) -> float:
@@ -59,13 +65,13 @@ def _excess(
     return excess
 
 
-@njit(inline="always")
+@_inlined
 def _distance(up: float, height: float) -> float:
     rise, lift = _EARTH_RADIUS * max(up, 0.0), height * (2 * _EARTH_RADIUS + height)
     return lift / (math.sqrt(rise * rise + lift) + rise)
 
 
-@njit(inline="always")
+@_inlined
 def _crossing(volume: Volume, up: float) -> tuple[float, float, int]:
     """Return where a ray enters the layer, its length inside, and how many steps that needs."""
     near = _distance(up, 1.0)
@@ -73,7 +79,7 @@ def _crossing(volume: Volume, up: float) -> tuple[float, float, int]:
     return near, length, min(int(12 + 11 * length / volume.thickness), 72)
 
 
-@njit(inline="always")
+@_inlined
 def _sunlit(
     volume: Volume, x: float, y: float, rise: float, threshold: float, sun: Floats
 ) -> float:
@@ -92,10 +98,14 @@ def _sunlit(
     return 0.55 * math.exp(-0.9 * depth) + 0.45 / (1 + 0.4 * depth)
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@_kernel(cache=True, nogil=True)
 def march(volume: Volume, rays: Image, thresholds: Image, sun: Floats, seen: Image) -> None:
-    """Fill `seen` with each ray's opacity, and the mean sunlight, skylight and distance of it."""
-    for n, (east, north, up) in enumerate(rays):
+    """Fill `seen` with each ray's opacity, and the mean sunlight, skylight and distance of it.
+
+    With an empty `sun`, the sunlight is left out, which is quicker.
+    """
+    for n in range(len(rays)):
+        east, north, up = rays[n, 0], rays[n, 1], rays[n, 2]
         near, length, steps = _crossing(volume, up)
         threshold = thresholds[n]
         clear, sunlight, skylight, distance, before = 1.0, 0.0, 0.0, 0.0, -1.0
@@ -116,7 +126,9 @@ def march(volume: Volume, rays: Image, thresholds: Image, sun: Floats, seen: Ima
             rise -= back * (1 - 1 / (2 + depth)) / steps
             along = near + rise * length
             above = max(plan - threshold - _TAPER * rise * abs(rise), 0.0)
-            sunlight += stopped * _sunlit(volume, east * along, north * along, rise, threshold, sun)
+            if len(sun):
+                lit = _sunlit(volume, east * along, north * along, rise, threshold, sun)
+                sunlight += stopped * lit
             skylight += stopped * (0.75 + 0.25 * rise) / (1 + 0.45 * above)
             distance += stopped * along
             clear -= stopped

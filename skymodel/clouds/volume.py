@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numba import njit
-from scipy import fft
+from numpy import fft
 
 from skymodel.networks.base import SeededRandomness
 from skyprep.arrays import Floats, Image
@@ -74,19 +74,19 @@ def _billows() -> Image:
     rng = np.random.default_rng(0)
     total = np.zeros((BILLOW_CELLS,) * 3, np.float32)
     for across, weight in ((5, 1.0), (11, 0.55), (22, 0.3)):
-        centres = rng.uniform(0, BILLOW_CELLS, (across**3, 3))
-        total -= weight * _distance_to_nearest(centres, BILLOW_CELLS / across)
+        reach = BILLOW_CELLS / across
+        squares = np.full_like(total, reach**2)
+        _bring_nearer(squares, rng.uniform(0, BILLOW_CELLS, (across**3, 3)), reach)
+        total -= weight / reach * np.sqrt(squares)
     return (total - total.mean()) / total.std()
 
 
 @njit(cache=True, nogil=True, fastmath=True)
-def _distance_to_nearest(centres: Floats, reach: float) -> Image:
-    """Return each cell's distance to a centre, as a share of `reach` and at most 1."""
-    squares = np.full((BILLOW_CELLS, BILLOW_CELLS, BILLOW_CELLS), reach**2, np.float32)
+def _bring_nearer(squares: Image, centres: Floats, reach: float) -> None:
+    """Lower each cell to its squared distance from the nearest centre within `reach`."""
     for a, b, c in centres:
         for i in range(int(np.ceil(a - reach)), int(a + reach) + 1):
             for j in range(int(np.ceil(b - reach)), int(b + reach) + 1):
                 for k in range(int(np.ceil(c - reach)), int(c + reach) + 1):
                     cell = i % BILLOW_CELLS, j % BILLOW_CELLS, k % BILLOW_CELLS
                     squares[cell] = min(squares[cell], (i - a) ** 2 + (j - b) ** 2 + (k - c) ** 2)
-    return (np.sqrt(squares) / reach).astype(np.float32)
