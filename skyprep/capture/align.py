@@ -87,16 +87,22 @@ def _track(short: Blocks, long: Blocks, ratio: float) -> Floats | None:
     stayed = np.hypot(*(end - start).T) < 0.25 * expected
     if stayed.mean() > 0.05:
         return None
+    # A camera that turns also changes the perspective, by about a pixel in the corners.
+    agree = fits.ravel() == 1
+    turn, _ = cv2.findHomography(start[agree], end[agree])
+    if turn is None:
+        return _STILL
     # Block centres lie half a block further in than the points that stand for them.
     inset = np.eye(3)
     inset[:2, 2] = (short.size - 1) / 2
-    return inset @ np.vstack([model, (0, 0, 1)]) @ np.linalg.inv(inset)
+    return inset @ turn @ np.linalg.inv(inset)
 
 
 def largest_shift(motion: Sequence[Floats], shape: Sequence[int]) -> float:
     """Return how far the picture's centre moves at most, in pixels."""
     centre = np.array([shape[1] / 2, shape[0] / 2, 1])
-    return max(float(np.linalg.norm(matrix @ centre - centre)) for matrix in motion)
+    moved = np.array(motion) @ centre
+    return float(np.linalg.norm(moved / moved[:, 2:] - centre, axis=1).max())
 
 
 def warp(frame: Frame, matrix: Floats, levels: Floats, *, last_resort: bool) -> Frame:
@@ -108,21 +114,32 @@ def warp(frame: Frame, matrix: Floats, levels: Floats, *, last_resort: bool) -> 
     if np.allclose(matrix, _STILL, atol=1e-7):
         return frame
     height, width = frame.counts.shape
-    size = width // samples_per_pixel(frame.pattern), height
-    black = tiled(frame.black.astype(np.float32), height, width)
-    rgb: NDArray[Any] = demosaic(frame.counts - black, frame.pattern, np.eye(3))
-    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    # A cubic is sharper, but would ring around the sun in the one frame that shows it.
-    sharp = flags if last_resort else cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
-    rgb = cv2.warpAffine(rgb, matrix[:2], size, flags=sharp, borderMode=cv2.BORDER_REPLICATE)
     colours = tiled(frame.pattern.astype(np.uint8), height, width)
-    if samples_per_pixel(frame.pattern) == 1:
-        rgb = np.take_along_axis(rgb, colours[..., None], axis=2)
-    counts = np.clip(np.rint(rgb.reshape(height, width) + black), 0, 65535).astype(np.uint16)
+    black = tiled(frame.black.astype(np.float32), height, width)
+    # A cubic is sharper, but would ring around the sun in the one frame that shows it.
+    kernel = cv2.INTER_LINEAR if last_resort else cv2.INTER_CUBIC
+    signal = frame.counts - black
+    if len(frame.pattern) == 2:  # Demosaicing first would blur the frame twice.
+        for y, x in np.ndindex(2, 2):
+            place = np.array([[2, 0, x], [0, 2, y], [0, 0, 1]])
+            own = np.linalg.inv(place) @ matrix @ place
+            signal[y::2, x::2] = _moved(signal[y::2, x::2], own, kernel)
+    else:
+        signal = _moved(demosaic(signal, frame.pattern, np.eye(3)), matrix, kernel)
+        if samples_per_pixel(frame.pattern) == 1:
+            signal = np.take_along_axis(signal, colours[..., None], axis=2)
+    counts = np.clip(np.rint(signal.reshape(height, width) + black), 0, 65535).astype(np.uint16)
     if not last_resort:
+        pixels = counts.reshape(height, -1, samples_per_pixel(frame.pattern))
         limits = (levels * (1 + LINEAR_UP_TO) / 2).astype(np.uint16)
-        clipped = (frame.counts >= limits[colours]).reshape(height, size[0], -1).any(axis=2)
-        spoilt = cv2.dilate(clipped.astype(np.uint8) * 255, np.ones((5, 5), np.uint8))
-        spoilt = cv2.warpAffine(spoilt, matrix[:2], size, flags=flags, borderValue=(255,))
-        counts.reshape(height, size[0], -1)[spoilt > 0] = 65535
+        clipped = (frame.counts >= limits[colours]).reshape(pixels.shape).any(axis=2)
+        sound = cv2.erode(~clipped * np.uint8(255), np.ones((7, 7), np.uint8))
+        pixels[_moved(sound, matrix, cv2.INTER_LINEAR, cv2.BORDER_CONSTANT) < 255] = 65535
     return replace(frame, counts=counts)
+
+
+def _moved(
+    image: NDArray[Any], matrix: Floats, kernel: int, border: int = cv2.BORDER_REPLICATE
+) -> NDArray[Any]:
+    size, flags = image.shape[1::-1], kernel | cv2.WARP_INVERSE_MAP
+    return cv2.warpPerspective(image, matrix, size, flags=flags, borderMode=border)

@@ -52,8 +52,9 @@ def test_the_handheld_bracket_merges_to_one_seamless_file(real_data, tmp_path):
     by_brightness = ratio[np.argsort((ours + alone)[unclipped])]
     bands = [np.median(part) for part in np.array_split(by_brightness, 12)]
     assert np.abs(np.diff(bands)).max() < 0.01
-    # Without alignment this is 0.19, and without ghost removal either, 1.6.
-    assert np.percentile(np.abs(ratio / np.median(ratio) - 1), 99.9) < 0.15
+    assert np.ptp(bands) < 0.015  # In its shadows, that frame's own two greens differ by 0.03.
+    # That frame's photon noise alone gives 0.07. Without alignment this is 0.19.
+    assert np.percentile(np.abs(ratio / np.median(ratio) - 1), 99.9) < 0.09
 
 
 def test_a_sensor_that_clips_early_is_found_out(real_data):
