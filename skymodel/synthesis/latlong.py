@@ -1,43 +1,10 @@
-"""What is special about drawing a lat-long from a dome: its symmetry, and its narrow pixels."""
+"""Hiding a dome's pixels in the narrow ones near a lat-long's zenith."""
 
 import numpy as np
 from numba import njit
 
-from skyprep.arrays import Floats, Image, Mask
-from skyprep.geometry.projections import ALL, Dome, LatLong, Projection
-
-
-class Quadrant(Projection):
-    """The sky from north to east in a lat-long four times as wide.
-
-    A dome's pixels look the same after a quarter turn, so these overlaps serve all four quadrants.
-    """
-
-    name = "quadrant"
-
-    @property
-    def whole(self) -> LatLong:
-        return LatLong(4 * self.width)
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        return self.width, self.width
-
-    @property
-    def pixel_angle(self) -> float:
-        return self.whole.pixel_angle
-
-    def to_directions(self, x: Floats, y: Floats) -> Floats:
-        return self.whole.to_directions(x, y)
-
-    def to_pixels(self, vectors: Floats) -> tuple[Floats, Floats]:
-        return self.whole.to_pixels(vectors)
-
-    def solid_angles(self, rows: slice = ALL, columns: slice = ALL) -> Floats:
-        return self.whole.solid_angles(*[slice(self.width)] * 2)[rows, columns]
-
-    def covered(self, rows: slice = ALL, columns: slice = ALL) -> Mask:
-        return self.solid_angles(rows, columns) > 0
+from skyprep.arrays import Floats, Image
+from skyprep.geometry.projections import Dome
 
 
 def smooth_rows(band: Image, top: int, dome: Dome) -> None:

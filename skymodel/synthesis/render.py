@@ -23,7 +23,7 @@ from skyprep.image import Sky
 from skyprep.sky.disc import Disc, sun_disc
 
 SHIPPED_DETAIL = Path(__file__).parents[1] / "weights" / "detail"
-_BAND_PIXELS = 1 << 16
+_BAND_PIXELS = 1 << 17
 
 
 class Render:

@@ -7,11 +7,12 @@ from itertools import product
 import numpy as np
 from numba import njit
 
-from skymodel.synthesis.latlong import Quadrant
 from skyprep.arrays import Image, Mask
-from skyprep.geometry.overlaps import Overlaps, overlaps
-from skyprep.geometry.projections import Dome, LatLong, Projection
-from skyprep.geometry.sparse import Indices, gather
+from skyprep.geometry.overlaps import Overlaps, Places
+from skyprep.geometry.pairing import Pairing
+from skyprep.geometry.projections import Dome, Projection
+from skyprep.geometry.sparse import Weights, block, gather, index_of
+from skyprep.geometry.symmetry import Copies, Indices
 from skyprep.threads import in_threads
 
 # A ring of lat-long rows crosses four tiles for each tile of the dome's width, and their halos
@@ -22,7 +23,7 @@ _KEPT_PER_TILE_ACROSS = 8
 class TiledDome:
     """`make(rows, columns)` gives a tile's pixels. Memory grows with the width, not the area.
 
-    `side` is a power of two. One thread at a time may read.
+    `side` is a power of two, and at most 256 for `resampled`. One thread at a time may read.
     """
 
     def __init__(self, grid: Dome, make: Callable[[range, range], Image], side: int) -> None:
@@ -57,23 +58,29 @@ class TiledDome:
                 yield pixels * target.covered(rows)[..., None]
             return
 
-        turns = 4 if isinstance(target, LatLong) and target.width % 4 == 0 else 1
-        traced = Quadrant(target.width // 4) if turns == 4 else target
+        pairing, area = Pairing(self.grid, target, streamed=True), self.side**2
+        # Number the pixels tile by tile, as if the pool held them all.
+        tiles, within = np.divmod(np.arange(self.grid.width), self.side)
+        stored = tiles * self.across * area + within * self.side, tiles * area + within
+        sources = pairing.symmetry.copies(self.grid, stored)
+        in_tile = np.arange(area, dtype=np.uint32)[None]
 
-        def trace(rows: slice) -> tuple[Overlaps, Indices, Indices, Mask]:
-            found = overlaps(traced, rows, self.grid, 0.0)
-            needed = np.zeros(self.across**2, bool)
-            shift = self.side.bit_length() - 1
-            return found, *_locate(found.others, turns, self.grid.width, shift, needed), needed
+        def trace(rows: slice) -> tuple[Overlaps, Places, Mask]:
+            found, needed = pairing.trace(rows), np.zeros(self.across**2, bool)
+            return found, _locate(found.others, sources, area.bit_length() - 1, needed), needed
 
-        for found, tiles, offsets, needed in in_threads(trace, bands):
-            offsets += self._load(np.flatnonzero(needed).tolist())[tiles]
-            order = np.arange(len(found.starts) - 1, dtype=np.uint32)
-            means = np.empty((turns, len(order), 3), np.float32)
-            areas = np.empty(len(order), np.float32)
-            for others, part in zip(offsets, means, strict=True):
-                gather(found._replace(others=others), order, self.pool.reshape(-1, 3), part, areas)
-            yield np.hstack([*means.reshape(turns, -1, traced.width, 3)])
+        for found, located, needed in in_threads(trace, bands):
+            in_pool = Copies(self._load(np.flatnonzero(needed).tolist())[None], in_tile)
+            columns = pairing.sector[1]
+            height = (len(found.starts) - 1) // columns
+            places = block(slice(0, height), columns)
+            means = np.empty((height * target.width, 3), np.float32)
+            areas = np.empty(len(means), np.float32)
+            for others, by_row, by_column in zip(located, *pairing.targets, strict=True):
+                weights = Weights(found._replace(others=others), places)
+                copy = Copies(by_row[None], by_column[None])
+                gather(weights, in_pool, copy, self.pool.reshape(-1, 3), means, areas)
+            yield means.reshape(height, target.width, 3)
 
     def _load(self, tiles: list[int]) -> Indices:
         """Hold these tiles at once, and return where each tile's pixels start in the pool."""
@@ -98,19 +105,12 @@ class TiledDome:
 
 
 @njit(cache=True, nogil=True)
-def _locate(
-    pixels: Indices, turns: int, width: int, shift: int, needed: Mask
-) -> tuple[Indices, Indices]:
-    """Return each pixel's tile and place in it, after each quarter turn. Mark the tiles needed."""
-    tiles = np.empty((turns, len(pixels)), np.uint32)
-    offsets, within = np.empty_like(tiles), (1 << shift) - 1
-    across = (width + within) >> shift
-    for n, pixel in enumerate(pixels):
-        y = np.int64(pixel // np.uint32(width))
-        x = np.int64(pixel) - y * width
-        for turn in range(turns):
-            tiles[turn, n] = (y >> shift) * across + (x >> shift)
-            offsets[turn, n] = ((y & within) << shift) + (x & within)
-            needed[tiles[turn, n]] = True
-            x, y = y, width - 1 - x
-    return tiles, offsets
+def _locate(pixels: Places, copies: Copies, shift: int, needed: Mask) -> Places:
+    """Return the tile, and the place in it, of each copy of each pixel. Mark the tiles needed."""
+    located = np.empty((len(copies.by_row), len(pixels), 2), np.uint16)
+    for copy in range(len(located)):
+        for n in range(len(pixels)):
+            index = np.int64(index_of(copies, copy, pixels[n, 0], pixels[n, 1]))
+            located[copy, n, 0], located[copy, n, 1] = index >> shift, index & (1 << shift) - 1
+            needed[np.uint64(index >> shift)] = True
+    return located

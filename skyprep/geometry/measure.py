@@ -87,23 +87,30 @@ def edge_integral(m: Measure, u: float, v: float, du: float, dv: float) -> float
 
 
 @njit(cache=True, nogil=True, fastmath={"contract"})
-def _cell_solid_angles(m: Measure, us: Floats, vs: Floats, side: float, wanted: Mask) -> Floats:
-    angles = np.zeros((len(vs), len(us)))
-    for row, v in enumerate(vs):
-        for column, u in enumerate(us):
+def _cell_solid_angles(m: Measure, us: Floats, vs: Floats, wanted: Mask) -> Floats:
+    """`us` and `vs` are the grid lines. Neighbours share the integral along their border."""
+    angles, tops = np.zeros(wanted.shape), np.empty(wanted.shape[1])
+    for row in range(len(vs) - 1):
+        v, dv, right = vs[row], vs[row + 1] - vs[row], 0.0
+        for column in range(len(us) - 1):
             if wanted[row, column]:
-                top = edge_integral(m, u, v, side, 0.0)
-                right = edge_integral(m, u + side, v, 0.0, side)
-                bottom = edge_integral(m, u, v + side, side, 0.0)
-                left = edge_integral(m, u, v, 0.0, side)
-                angles[row, column] = max((top - bottom) + (right - left), 1e-30)
+                u, du = us[column], us[column + 1] - us[column]
+                top, left = tops[column], right
+                if row == 0 or not wanted[row - 1, column]:
+                    top = edge_integral(m, u, v, du, 0.0)
+                if column == 0 or not wanted[row, column - 1]:
+                    left = edge_integral(m, u, v, 0.0, dv)
+                right = edge_integral(m, us[column + 1], v, 0.0, dv)
+                tops[column] = edge_integral(m, u, vs[row + 1], du, 0.0)
+                angles[row, column] = max((top - tops[column]) + (right - left), 1e-30)
     return angles
 
 
 def pixel_solid_angles(projection: Radial, rows: slice, columns: slice) -> Floats:
     """Return the solid angle of the part of each pixel that lies inside the rim."""
     centre_x, centre_y, radius = projection.circle
-    x, y = projection.centres(rows, columns)
-    us, vs = (x.ravel() - 0.5 - centre_x) / radius, (y.ravel() - 0.5 - centre_y) / radius
-    wanted = projection.covered(rows, columns)
-    return _cell_solid_angles(measure_of(projection), us, vs, 1 / radius, wanted)
+    xs, ys = (
+        np.append(each - 0.5, each.flat[-1:] + 0.5) for each in projection.centres(rows, columns)
+    )
+    us, vs = (xs - centre_x) / radius, (ys - centre_y) / radius
+    return _cell_solid_angles(measure_of(projection), us, vs, projection.covered(rows, columns))

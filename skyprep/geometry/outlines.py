@@ -36,8 +36,10 @@ class Outlines(NamedTuple):
     down: Edges
 
 
-def trace_outlines(traced: Projection, rows: slice, grid: Radial, turn_deg: float) -> Outlines:
-    """Draw a band of `traced` on `grid`, after adding `turn_deg` to its azimuths."""
+def trace_outlines(
+    traced: Projection, rows: slice, columns: int, grid: Radial, turn_deg: float
+) -> Outlines:
+    """Draw a band's first columns on `grid`, after adding `turn_deg` to their azimuths."""
     sin, cos = np.sin(np.radians(turn_deg)), np.cos(np.radians(turn_deg))
     turn = np.array([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]])
 
@@ -46,9 +48,9 @@ def trace_outlines(traced: Projection, rows: slice, grid: Radial, turn_deg: floa
         grid_x, grid_y = grid.to_pixels(vectors @ turn if turn_deg else vectors)
         return grid_x + 1j * grid_y
 
-    xs = np.arange(traced.width + 1.0)
+    xs = np.arange(columns + 1.0)
     ys = np.arange(rows.start, rows.stop + 1.0)
-    wanted = traced.covered(rows)
+    wanted = traced.covered(rows, slice(columns))
     if isinstance(traced, LatLong) and isinstance(grid, Dome):
         # Leave the cut along the horizon to the grid, which makes it exactly.
         wanted &= ys[:-1, None] < traced.width / 4

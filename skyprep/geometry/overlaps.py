@@ -13,13 +13,17 @@ from skyprep.geometry.outlines import Outlines, Points, trace_outlines
 from skyprep.geometry.projections import Dome, LatLong, Projection, Radial
 
 _NOISE = 1e-10  # overlaps below this share of a pixel come from rounding on a shared edge
+LONGEST_SIDE = 1 << 16
+
+# Pixels as rows of (y, x).
+Places = NDArray[np.uint16]
 
 
 class Overlaps(NamedTuple):
     """Sparse rows: pixel k meets others[starts[k] : starts[k + 1]], in these solid angles."""
 
     starts: NDArray[np.int64]
-    others: NDArray[np.uint32]
+    others: Places
     angles: NDArray[np.float32]
 
 
@@ -32,26 +36,28 @@ def can_trace(traced: Projection, grid: Projection) -> bool:
     return isinstance(grid, Dome) or isinstance(traced, LatLong) or type(traced) is type(grid)
 
 
-def overlaps(traced: Projection, rows: slice, grid: Projection, turn_deg: float) -> Overlaps:
-    """Return what a band of `traced` shares with `grid`, once turned by `turn_deg` in azimuth."""
+def overlaps(
+    traced: Projection, rows: slice, columns: int, grid: Projection, turn_deg: float
+) -> Overlaps:
+    """Return what a band's first columns share with `grid`, once turned by `turn_deg`."""
     if not isinstance(grid, Radial):
-        return _between_latlongs(traced, rows, grid, turn_deg)
+        return _between_latlongs(traced, rows, columns, grid, turn_deg)
     centre_x, centre_y, radius = grid.circle
     if isinstance(traced, LatLong):
         lowest = np.arccos(grid.axes[2, 2]) + grid.angle_at(np.array(grid.reach))
         if rows.start * 2 * np.pi / traced.width > lowest:
-            nothing = np.zeros((rows.stop - rows.start) * traced.width + 1, np.int64)
-            return Overlaps(nothing, np.empty(0, np.uint32), np.empty(0, np.float32))
-    outlines = trace_outlines(traced, rows, grid, turn_deg)
+            nothing = np.zeros((rows.stop - rows.start) * columns + 1, np.int64)
+            return Overlaps(nothing, np.empty((0, 2), np.uint16), np.empty(0, np.float32))
+    outlines = trace_outlines(traced, rows, columns, grid, turn_deg)
     plane = (measure_of(grid), complex(centre_x, centre_y), 1 / radius)
     found = _cut_outlines(outlines, *grid.shape, plane)
     if not isinstance(grid, Dome):
-        found.angles[~grid.covered().ravel()[found.others]] = 0
+        found.angles[~grid.covered()[*found.others.T]] = 0
     return found
 
 
 def _between_latlongs(
-    traced: Projection, rows: slice, grid: Projection, turn_deg: float
+    traced: Projection, rows: slice, columns: int, grid: Projection, turn_deg: float
 ) -> Overlaps:
     from scipy import sparse
 
@@ -67,13 +73,12 @@ def _between_latlongs(
     piece, cell, middle, length = shared(row_edges, grid.shape[0])
     heights = 2 * np.sin(np.pi * middle) * np.sin(np.pi * length / 2)
     down = sparse.csr_array((heights, (piece, cell)), (len(row_edges) - 1, grid.shape[0]))
-    column_edges = np.arange(traced.width + 1) / traced.width + turn_deg % 360 / 360
+    column_edges = np.arange(columns + 1) / traced.width + turn_deg % 360 / 360
     piece, cell, _, length = shared(column_edges, grid.width)
-    across = sparse.csr_array((2 * np.pi * length, (piece, cell)), (traced.width, grid.width))
+    across = sparse.csr_array((2 * np.pi * length, (piece, cell)), (columns, grid.width))
     both = sparse.kron(down, across, "coo").tocsr()
-    return Overlaps(
-        both.indptr.astype(np.int64), both.indices.astype(np.uint32), both.data.astype(np.float32)
-    )
+    others = np.stack(np.divmod(both.indices, grid.width), 1).astype(np.uint16)
+    return Overlaps(both.indptr.astype(np.int64), others, both.data.astype(np.float32))
 
 
 @njit(inline="always")
@@ -188,7 +193,7 @@ def _cut_into(
                 angle = _solid_angle(work, cell, corners, plane)
                 if angle > noise:
                     if total < len(angles):
-                        others[total], angles[total] = y * width + x, angle
+                        others[total, 0], others[total, 1], angles[total] = y, x, angle
                     total += 1
     starts[-1] = total
     return total
@@ -202,7 +207,7 @@ def _cut_outlines(
     starts = np.empty(outlines.wanted.size + 1, np.int64)
     room = 16 * outlines.wanted.size + height * width // 4  # untouched pages cost nothing
     while True:
-        found = Overlaps(starts, np.empty(room, np.uint32), np.empty(room, np.float32))
+        found = Overlaps(starts, np.empty((room, 2), np.uint16), np.empty(room, np.float32))
         total = _cut_into(outlines, height, width, plane, work, found)
         if total <= room:
             return Overlaps(starts, found.others[:total].copy(), found.angles[:total].copy())

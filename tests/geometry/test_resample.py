@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from skyprep.geometry import resample as resampler
+from skyprep.geometry import pairing
 from skyprep.geometry.directions import Direction, angle_between
 from skyprep.geometry.lens import FisheyeLens
 from skyprep.geometry.projections import (
@@ -15,6 +15,7 @@ from skyprep.geometry.projections import (
     Stereographic,
 )
 from skyprep.geometry.resample import resample, resample_bands, share_covered
+from skyprep.geometry.symmetry import Symmetry
 
 many = settings(max_examples=150)
 projections = st.builds(
@@ -160,7 +161,7 @@ def test_a_narrow_lens_covers_its_cap_of_the_dome():
 def test_working_in_bands_equals_the_cached_way(source, target, monkeypatch):
     pixels = np.random.default_rng(0).random((*source.shape, 4))
     cached = resample(pixels, source, target, 12)
-    monkeypatch.setattr(resampler, "_MOST_CACHED_OVERLAPS", 0)
+    monkeypatch.setattr(pairing, "_MOST_CACHED_OVERLAPS", 0)
     np.testing.assert_allclose(resample(pixels, source, target, 12), cached, rtol=1e-6)
 
 
@@ -208,3 +209,14 @@ def test_shrinking_agrees_with_astropy():
     theirs = blocks(theirs * fine.solid_angles())[inner] / blocks(fine.solid_angles())[inner]
     ours = resample(pixels[..., None], SkyAngular(161), Stereographic(40))[..., 0]
     assert ours[inner] == pytest.approx(theirs, rel=1e-3)
+
+
+@many
+@given(projections, projections, turns)
+def test_one_sector_and_its_copies_equal_tracing_every_pixel(source, target, turn):
+    pixels = np.random.default_rng(0).uniform(1, 2, (*source.shape, 3))
+    folded = resample(pixels, source, target, turn)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(pairing, "shared_symmetry", lambda *_: Symmetry())
+        patch.setattr(pairing, "_MOST_CACHED_OVERLAPS", 0)
+        np.testing.assert_allclose(resample(pixels, source, target, turn), folded, rtol=1e-5)
