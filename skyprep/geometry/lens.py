@@ -1,5 +1,6 @@
 """A fisheye lens on a sensor, as a projection."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -82,6 +83,21 @@ class FisheyeLens(Radial):
             for along, centre in zip(self.centres(rows, columns), self.centre, strict=True)
         )
         return x * x <= self.radius**2 - y * y
+
+    def trimmed(self) -> tuple[Self, tuple[slice, slice]]:
+        """Return the lens on the smallest window around its circle, and that window.
+
+        Any crop of one sensor gives an equal lens, and so finds the same cached weights.
+        """
+        cell, spans, centre = self.subdivision, [], []
+        for middle, size in zip(self.centre, (self.width, self.height), strict=True):
+            first = min(max(math.floor((middle - self.radius) / cell) * cell, 0), size - cell)
+            stop = min(max(math.ceil((middle + self.radius) / cell) * cell, first + cell), size)
+            spans.append(slice(first, stop))
+            centre.append(round(middle - first, 9))
+        width, height = (span.stop - span.start for span in spans)
+        lens = replace(self, width=width, height=height, centre=(centre[0], centre[1]))
+        return lens, (spans[1], spans[0])
 
     def doubled(self) -> Self:
         return replace(

@@ -12,11 +12,15 @@ from numba import njit
 from numpy.typing import NDArray
 
 from skyprep.arrays import Floats, Mask
+from skyprep.geometry.lens import FisheyeLens
 from skyprep.geometry.projections import Dome, LatLong, Projection, Radial
 
 _BOW = 2e-3  # how far a piece of an edge may bow, in grid pixels and as a share of its length
 _LONGEST_PIECE = 0.05  # in image circle radii; an S-shaped edge shows no bow at its middle
 _RIM_REFINEMENT = 64  # a sliver at the rim needs its area to the same relative precision
+# Opposite edges of a small pixel bow alike: straight ones miss its area by its angle squared.
+# That does not hold for the other projections' pixels, which the rim cuts.
+_STRAIGHT_BELOW = 2e-3
 
 # Points are complex numbers x + iy in the grid's pixels.
 Points = NDArray[np.complexfloating]
@@ -62,6 +66,10 @@ def trace_outlines(
     farthest = min(float(grid.angle_at(np.array(grid.reach))) + 2 * traced.pixel_angle, 2.8)
     near = distance < grid.radius_at(np.array(farthest))
     wanted &= near[:-1, :-1] | near[:-1, 1:] | near[1:, :-1] | near[1:, 1:]
+
+    if isinstance(traced, FisheyeLens) and traced.pixel_angle < _STRAIGHT_BELOW:
+        straight = Edges(np.zeros(corners.size + 1, np.int64), np.empty(0, np.complex128))
+        return Outlines(wanted, corners, straight, straight)
 
     beside = np.pad(wanted, 1)
     across = beside[:-1, 1:-1] | beside[1:, 1:-1]

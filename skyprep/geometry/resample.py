@@ -7,6 +7,7 @@ import numpy as np
 
 from skyprep.arrays import Floats, Image, Mask
 from skyprep.errors import SkyError
+from skyprep.geometry.lens import FisheyeLens
 from skyprep.geometry.nested import double, shrink
 from skyprep.geometry.overlaps import LONGEST_SIDE
 from skyprep.geometry.pairing import Pairing
@@ -61,6 +62,9 @@ def _fine_enough(
 ) -> tuple[Image, Projection]:
     if pixels.ndim != 3 or pixels.shape[:2] != source.shape:
         raise ValueError(f"pixels of shape {pixels.shape} do not fit {source}")
+    if isinstance(source, FisheyeLens) and source != target:
+        source, window = source.trimmed()
+        pixels = pixels[window]
     doublings = doublings_needed(source, target)
     if max(source.shape) << doublings > LONGEST_SIDE:
         raise SkyError(f"a width of {target.width} is too large for this image. Ask for less.")

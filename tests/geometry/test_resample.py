@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -6,6 +8,7 @@ from hypothesis import strategies as st
 from skyprep.geometry import pairing
 from skyprep.geometry.directions import Direction, angle_between
 from skyprep.geometry.lens import FisheyeLens
+from skyprep.geometry.overlaps import overlaps
 from skyprep.geometry.projections import (
     PROJECTIONS,
     Dome,
@@ -139,6 +142,26 @@ def test_a_tilted_lens_keeps_the_suns_energy(target, azimuth, elevation):
         target = LatLong(4 * target.width + 64)
     found = np.einsum("yx,yxc->c", target.solid_angles(), resample(pixels, LENS, target))
     assert found == pytest.approx(np.einsum("yx,yxc->c", LENS.solid_angles(), pixels), rel=1e-5)
+
+
+def test_crops_of_one_sensor_share_their_weights():
+    pixels, target = smooth_sky(LENS), Stereographic(77)
+    crop = replace(LENS, width=130, height=118, centre=(77.3 - 13, 58.1 - 2))
+    whole = resample(pixels, LENS, target)
+    built = pairing._small_weights.cache_info().misses
+    assert np.array_equal(resample(pixels[2:, 13:143], crop, target), whole)
+    assert pairing._small_weights.cache_info().misses == built
+
+
+@pytest.mark.parametrize("target", [Stereographic(1200), Equisolid(301)], ids=str)
+def test_each_pixel_of_a_large_lens_keeps_its_solid_angle(target):
+    lens = replace(LENS, width=1500, height=1500, centre=(751.3, 748.9), radius=730)
+    for rows in (slice(60, 64), slice(400, 404), slice(748, 752)):
+        found = overlaps(lens, rows, lens.width, target, 0.0)
+        pixel = np.repeat(np.arange(4 * lens.width), np.diff(found.starts))
+        angles = np.bincount(pixel, found.angles, 4 * lens.width).reshape(4, -1)
+        above = lens.covered(rows) & (lens.directions(rows)[..., 2] > 0.005)
+        assert angles[above] == pytest.approx(lens.solid_angles(rows)[above], rel=2e-6, abs=0)
 
 
 def test_a_sky_survives_the_trip_onto_a_lens_and_back():
