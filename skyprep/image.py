@@ -1,6 +1,7 @@
 """A sky: pixels, their projection and their metadata."""
 
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -43,11 +44,17 @@ class Sky:
     def _integrate(self, *, horizontal: bool) -> Floats:
         total = np.zeros(3)
         for rows in self.grid.bands():
-            weights = self.grid.solid_angles(rows)
-            if horizontal:
-                weights = weights * np.maximum(self.grid.directions(rows)[..., 2], 0)
-            total += weights.ravel() @ self.pixels[rows].reshape(-1, 3)
+            weights = _weights(self.grid, rows.start, rows.stop, horizontal)
+            total += weights @ self.pixels[rows].reshape(-1, 3)
         return total
+
+
+@lru_cache(maxsize=8)  # 2 MB each: previews and batches integrate one small grid again and again
+def _weights(grid: Projection, top: int, bottom: int, horizontal: bool) -> Floats:
+    weights = grid.solid_angles(slice(top, bottom))
+    if horizontal:
+        weights = weights * np.maximum(grid.directions(slice(top, bottom))[..., 2], 0)
+    return weights.ravel()
 
 
 def reproject(sky: Sky, target: Projection, *, rotate: float = 0.0) -> Sky:

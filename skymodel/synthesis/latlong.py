@@ -1,10 +1,10 @@
 """Hiding a dome's pixels in the narrow ones near a lat-long's zenith."""
 
 import numpy as np
-from numba import njit
 
 from skyprep.arrays import Floats, Image
 from skyprep.geometry.projections import Dome
+from skyprep.kernels import kernel
 
 
 def smooth_rows(band: Image, top: int, dome: Dome) -> None:
@@ -16,23 +16,27 @@ def smooth_rows(band: Image, top: int, dome: Dome) -> None:
     width = band.shape[1]
     zenith_angles = (top + np.arange(len(band)) + 0.5) * 2 * np.pi / width
     ring_pixels = np.pi * dome.width * dome.radius_at(np.minimum(zenith_angles, np.pi / 2))
-    _box_blur(band, width / np.maximum(ring_pixels, 2))
+    _box_blur(band, width / np.maximum(ring_pixels, 2), np.empty(3 * width, np.float32))
 
 
-@njit(cache=True, nogil=True)
-def _box_blur(band: Image, spans: Floats) -> None:
+@kernel()
+def _box_blur(band: Image, spans: Floats, wrapped: Image) -> None:
     """Average each row, which wraps, over a span of columns that need not be whole."""
     width = band.shape[1]
-    for y, span in enumerate(spans):
+    for y in range(len(spans)):
+        span = spans[y]
         if span <= 1:
             continue
         reach = int((span - 1) / 2)
         edge = (span - 1) / 2 - reach
         for channel in range(3):
-            row = band[y, :, channel]
-            wrapped = np.concatenate((row[width - reach - 1 :], row, row[: reach + 1]))
-            total = wrapped[1 : 2 * reach + 2].astype(np.float64).sum()
             for x in range(width):
-                after = np.float64(wrapped[x + 2 * reach + 2])
-                row[x] = max(total + edge * (wrapped[x] + after), 0) / span
-                total += after - wrapped[x + 1]
+                wrapped[x] = wrapped[width + x] = wrapped[2 * width + x] = band[y, x, channel]
+            total = 0.0
+            for x in range(width - reach, width + reach + 1):
+                total += wrapped[x]
+            for x in range(width, 2 * width):
+                after = np.float64(wrapped[x + reach + 1])
+                blurred = total + edge * (wrapped[x - reach - 1] + after)
+                band[y, x - width, channel] = max(blurred, 0) / span
+                total += after - wrapped[x - reach]

@@ -9,11 +9,11 @@ import math
 from functools import lru_cache
 
 import numpy as np
-from numba import njit
 from numpy.polynomial import Chebyshev, Polynomial
 
 from skyprep.arrays import Floats, Mask
 from skyprep.geometry.projections import Radial
+from skyprep.kernels import inlined, kernel
 
 # The square of the rim's r, then the twelve coefficients of g in powers of r².
 Measure = tuple[float, ...]
@@ -32,7 +32,7 @@ def measure_of(projection: Radial) -> Measure:
     return (rim, *np.pad(series, (0, _TERMS - len(series))).tolist())
 
 
-@njit(inline="always")
+@inlined()
 def _g(m: Measure, s: float) -> float:
     s2 = s * s
     s4 = s2 * s2
@@ -42,7 +42,7 @@ def _g(m: Measure, s: float) -> float:
     return low + (middle + high * s4) * s4
 
 
-@njit(inline="always")
+@inlined()
 def _short_edge(m: Measure, u: float, v: float, du: float, dv: float) -> float:
     early, late = 0.5 - _GAUSS_OFFSET, 0.5 + _GAUSS_OFFSET
     first = _g(m, (u + early * du) ** 2 + (v + early * dv) ** 2)
@@ -50,12 +50,12 @@ def _short_edge(m: Measure, u: float, v: float, du: float, dv: float) -> float:
     return (u * dv - v * du) * (first + second) / 2
 
 
-@njit(inline="always")
+@inlined()
 def _turn(u: float, v: float, du: float, dv: float) -> float:
     return math.atan2(u * dv - v * du, u * (u + du) + v * (v + dv))
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _any_edge(m: Measure, u: float, v: float, du: float, dv: float) -> float:
     length2 = du * du + dv * dv
     if length2 == 0:
@@ -77,7 +77,7 @@ def _any_edge(m: Measure, u: float, v: float, du: float, dv: float) -> float:
     return total
 
 
-@njit(inline="always")
+@inlined()
 def edge_integral(m: Measure, u: float, v: float, du: float, dv: float) -> float:
     """Return one straight edge's signed share of the solid angle of its polygon."""
     inside = max(u * u + v * v, (u + du) ** 2 + (v + dv) ** 2) <= m[0]
@@ -86,10 +86,11 @@ def edge_integral(m: Measure, u: float, v: float, du: float, dv: float) -> float
     return _any_edge(m, u, v, du, dv)
 
 
-@njit(cache=True, nogil=True, fastmath={"contract"})
-def _cell_solid_angles(m: Measure, us: Floats, vs: Floats, wanted: Mask) -> Floats:
+@kernel()
+def _cell_solid_angles(
+    m: Measure, us: Floats, vs: Floats, wanted: Mask, angles: Floats, tops: Floats
+) -> None:
     """`us` and `vs` are the grid lines. Neighbours share the integral along their border."""
-    angles, tops = np.zeros(wanted.shape), np.empty(wanted.shape[1])
     for row in range(len(vs) - 1):
         v, dv, right = vs[row], vs[row + 1] - vs[row], 0.0
         for column in range(len(us) - 1):
@@ -103,7 +104,6 @@ def _cell_solid_angles(m: Measure, us: Floats, vs: Floats, wanted: Mask) -> Floa
                 right = edge_integral(m, us[column + 1], v, 0.0, dv)
                 tops[column] = edge_integral(m, u, vs[row + 1], du, 0.0)
                 angles[row, column] = max((top - tops[column]) + (right - left), 1e-30)
-    return angles
 
 
 def pixel_solid_angles(projection: Radial, rows: slice, columns: slice) -> Floats:
@@ -113,4 +113,7 @@ def pixel_solid_angles(projection: Radial, rows: slice, columns: slice) -> Float
         np.append(each - 0.5, each.flat[-1:] + 0.5) for each in projection.centres(rows, columns)
     )
     us, vs = (xs - centre_x) / radius, (ys - centre_y) / radius
-    return _cell_solid_angles(measure_of(projection), us, vs, projection.covered(rows, columns))
+    wanted = projection.covered(rows, columns)
+    angles = np.zeros(wanted.shape)
+    _cell_solid_angles(measure_of(projection), us, vs, wanted, angles, np.empty(len(us)))
+    return angles

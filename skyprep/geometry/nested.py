@@ -5,6 +5,7 @@ from numba import njit
 
 from skyprep.arrays import Floats, Image, Mask
 from skyprep.geometry.projections import LatLong, Projection
+from skyprep.kernels import inlined, kernel
 from skyprep.threads import run_in_threads
 
 
@@ -36,7 +37,7 @@ def double(pixels: Image, source: Projection) -> Image:
     return result
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel()
 def keep_means(children: Image, parents: Image, angles: Floats) -> None:
     """Scale each 2×2 block of `children` in place to its parent's mean. `angles` are theirs."""
     for y in range(0, len(children), 2):
@@ -71,7 +72,7 @@ def _block_means(pixels: Image, angles: Floats, result: Image) -> None:
                 result[row, column, channel] = energy[column, channel] / max(area[column], 1e-300)
 
 
-@njit(inline="always")
+@inlined()
 def _limited_slope(before: float, value: float, after: float) -> float:
     """Van Leer's monotonised central slope: 0 at a peak, so that a sun cannot ring."""
     rise, onward = value - before, after - value
@@ -79,7 +80,7 @@ def _limited_slope(before: float, value: float, after: float) -> float:
     return np.sign(rise) * steepest if rise * onward > 0 else 0.0
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _split_along_slopes(pixels: Image, covered: Mask, wraps: bool, top: int, out: Image) -> None:
     height, width, channels = pixels.shape
     for y in range(top, top + len(out) // 2):

@@ -8,12 +8,12 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from skyprep.arrays import Floats, Mask
 from skyprep.geometry.lens import FisheyeLens
 from skyprep.geometry.projections import Dome, LatLong, Projection, Radial
+from skyprep.kernels import kernel
 
 _BOW = 2e-3  # how far a piece of an edge may bow, in grid pixels and as a share of its length
 _LONGEST_PIECE = 0.05  # in image circle radii; an S-shaped edge shows no bow at its middle
@@ -94,7 +94,8 @@ def _edges(
 ) -> Edges:
     middles = draw((xs[0] + xs[1])[None] / 2, (ys[0] + ys[1])[:, None] / 2).ravel()
     first, last = first.ravel(), last.ravel()
-    counts = _count_points(first, middles, last, wanted.ravel(), *rim)
+    counts = np.zeros(len(first), np.int64)
+    _count_points(first, middles, last, wanted.ravel(), *rim, counts)
 
     split = np.flatnonzero(counts > 1)
     edge = np.repeat(split, counts[split])
@@ -103,10 +104,13 @@ def _edges(
     row, column = np.divmod(edge, wanted.shape[1])
     x = xs[0][column] + t * (xs[1] - xs[0])[column]
     y = ys[0][row] + t * (ys[1] - ys[0])[row]
-    return Edges(*_chain(first, middles, last, counts, draw(x, y)))
+    starts = np.append(0, np.cumsum(counts))
+    edges = Edges(starts, np.empty(starts[-1], np.complex128))
+    _chain(first, middles, last, draw(x, y), edges)
+    return edges
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _count_points(
     first: Points,
     middles: Points,
@@ -115,13 +119,13 @@ def _count_points(
     centre: complex,
     radius: float,
     refine_rim: bool,
-) -> NDArray[np.int64]:
-    """Return how many points each edge needs between its ends: none, or 2 × pieces − 1."""
-    counts = np.zeros(len(first), np.int64)
-    for k in np.flatnonzero(wanted):
+    counts: NDArray[np.int64],
+) -> None:
+    """Write how many points each edge needs between its ends: none, or 2 × pieces − 1."""
+    for k in range(len(first)):
         chord = last[k] - first[k]
         length = np.sqrt(chord.real**2 + chord.imag**2)
-        if length < 1e-9:
+        if not wanted[k] or length < 1e-9:
             continue
         bow = abs(((middles[k] - first[k]) * chord.conjugate()).imag) / length
         if bow < 1e-8 * length and length < _LONGEST_PIECE * radius:
@@ -131,19 +135,14 @@ def _count_points(
         if refine_rim and abs(np.sqrt(offset.real**2 + offset.imag**2) - radius) < length:
             pieces *= _RIM_REFINEMENT
         counts[k] = 2 * int(pieces) + 1
-    return counts
 
 
-@njit(cache=True, nogil=True)
-def _chain(
-    first: Points, middles: Points, last: Points, counts: NDArray[np.int64], on_split: Points
-) -> tuple[NDArray[np.int64], Points]:
-    starts = np.zeros(len(counts) + 1, np.int64)
-    starts[1:] = np.cumsum(counts)
-    points = np.empty(starts[-1], np.complex128)
+@kernel()
+def _chain(first: Points, middles: Points, last: Points, on_split: Points, edges: Edges) -> None:
+    starts, points = edges
     taken = 0
-    for k, count in enumerate(counts):
-        start = starts[k]
+    for k in range(len(first)):
+        start, count = starts[k], starts[k + 1] - starts[k]
         if count == 1:
             points[start] = middles[k]
         else:
@@ -155,4 +154,3 @@ def _chain(
             before = first[k] if n == start else points[n - 1]
             after = last[k] if n == start + count - 1 else points[n + 1]
             points[n] += (points[n] - (before + after) * 0.5) * (1 / 3)
-    return starts, points

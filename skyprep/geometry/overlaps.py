@@ -4,13 +4,13 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from skyprep.arrays import Floats
 from skyprep.geometry.measure import Measure, edge_integral, measure_of
 from skyprep.geometry.outlines import Outlines, Points, trace_outlines
 from skyprep.geometry.projections import Dome, LatLong, Projection, Radial
+from skyprep.kernels import inlined, kernel
 
 _NOISE = 1e-10  # overlaps below this share of a pixel come from rounding on a shared edge
 LONGEST_SIDE = 1 << 16
@@ -81,7 +81,7 @@ def _between_latlongs(
     return Overlaps(both.indptr.astype(np.int64), others, both.data.astype(np.float32))
 
 
-@njit(inline="always")
+@inlined()
 def _split(
     work: Points, whole: int, count: int, low: int, high: int, at: float, by_row: bool
 ) -> tuple[int, int]:
@@ -104,7 +104,7 @@ def _split(
     return lows, highs
 
 
-@njit(inline="always")
+@inlined()
 def _extent(work: Points, slot: int, count: int, by_row: bool) -> tuple[float, float]:
     least, most = np.inf, -np.inf
     for n in range(count):
@@ -113,7 +113,7 @@ def _extent(work: Points, slot: int, count: int, by_row: bool) -> tuple[float, f
     return least, most
 
 
-@njit(inline="always")
+@inlined()
 def _solid_angle(
     work: Points, slot: int, count: int, plane: tuple[Measure, complex, float]
 ) -> float:
@@ -128,7 +128,7 @@ def _solid_angle(
     return abs(total)
 
 
-@njit(inline="always")
+@inlined()
 def _gather_outline(outlines: Outlines, row: int, column: int, work: Points) -> int:
     """Put one pixel's outline into work[0], and return its number of points."""
     corners, across, down = outlines.corners, outlines.across, outlines.down
@@ -151,7 +151,7 @@ def _gather_outline(outlines: Outlines, row: int, column: int, work: Points) -> 
     return count
 
 
-@njit(cache=True, nogil=True, fastmath={"contract"}, error_model="numpy")
+@kernel()
 def _cut_into(
     outlines: Outlines,
     height: int,

@@ -8,6 +8,7 @@ from numba import njit
 from skyprep.arrays import Image
 from skyprep.geometry.overlaps import Overlaps, Places
 from skyprep.geometry.symmetry import Copies, Indices
+from skyprep.kernels import inlined, kernel
 
 _RUN = 2048  # rows of weights that stay in the cache while each copy takes its turn
 
@@ -26,7 +27,7 @@ def block(rows: slice, columns: int) -> Places:
     return places.reshape(-1, 2)
 
 
-@njit(inline="always")
+@inlined()
 def index_of(copies: Copies, copy: int, y: int, x: int) -> np.uint64:
     return np.uint64(copies.by_row[copy, y] + copies.by_column[copy, x])
 
@@ -83,7 +84,7 @@ def _transposed(
     return Weights(Overlaps(cursors[: rows + 1], others, angles), pixels[:rows])
 
 
-@njit(cache=True, nogil=True, fastmath={"contract"}, error_model="numpy")
+@kernel()
 def gather(
     weights: Weights, sources: Copies, targets: Copies, source: Image, means: Image, areas: Image
 ) -> None:
