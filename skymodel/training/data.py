@@ -14,15 +14,15 @@ from skymodel.networks.conditions import Conditions, dome_mask
 from skymodel.training.hardware import free_memory
 from skymodel.training.settings import Settings
 from skyprep.arrays import Image, Mask
-from skyprep.geometry.extend import extend
+from skyprep.geometry.extend import extend, extend_in_place
 from skyprep.geometry.projections import projection_named
+from skyprep.geometry.resample import resample
 from skyprep.image import Sky, reproject
 from skyprep.pyramid.reader import Pyramid
 
 ELEVATION_BAND_DEG = 10
 _SURVEY_SKIES, _SURVEY_WIDTH = 256, 32
 _CACHE_SHARE = 0.25
-_COARSE_FILL_FROM = 256
 _MASK_WIDTH, _OBSTRUCTED_ABOVE = 256, 0.05
 
 
@@ -143,10 +143,11 @@ class SkySet:
         known = self._unobstructed(position, sky) & self._covered
         if sky.grid != self.projection:
             sky = reproject(replace(sky, valid=None), self.projection)
+        pixels = sky.pixels
         if with_sun:  # in linear light a low sun would flood the filling
-            pixels = np.expm1(_filled(np.log1p(sky.pixels), known))
+            pixels = np.expm1(extend(np.log1p(pixels), known))
         else:
-            pixels = _filled(sky.pixels, known)
+            extend_in_place(pixels, known)
         obstacles = (self._covered ^ known).view(np.uint8)
         if not obstacles.any():
             return pixels, None
@@ -166,8 +167,6 @@ class SkySet:
             valid, _ = self.pyramid.read_masks(self.indices[position], width)
         if grid == self.projection:
             return valid
-        from skyprep.geometry.resample import resample  # Numba is slow to import
-
         obstacles = (grid.covered() & ~valid).astype(np.float32)[..., None]
         return resample(obstacles, grid, self.projection)[..., 0] <= _OBSTRUCTED_ABOVE
 
@@ -175,19 +174,6 @@ class SkySet:
 def stored_per_dome_pixel(pyramid: Pyramid) -> int:
     """Return how many times wider than a dome a level must be to hold as much detail."""
     return 2 if pyramid.projection_name == "latlong" else 1
-
-
-def _filled(pixels: Image, known: Mask) -> Image:
-    """Return `extend` of a dome. The filling is smooth, so a large one gets it at quarter size."""
-    if len(known) < _COARSE_FILL_FROM:
-        return extend(pixels, known)
-    flags = known.view(np.uint8)
-    sums, weights = (
-        cv2.resize(cv2.resize(each, None, None, 0.5, 0.5), None, None, 0.5, 0.5)
-        for each in (cv2.copyTo(pixels, flags), flags.astype(np.float32))
-    )
-    coarse = extend(sums / np.maximum(weights, 1e-6)[..., None], weights > 0)
-    return np.asarray(cv2.copyTo(pixels, flags, cv2.resize(coarse, known.shape)))
 
 
 def _warp(source: NDArray, affine: NDArray, target: NDArray, interpolation: int) -> None:
