@@ -12,6 +12,7 @@ from benchmarks.timing import best_seconds, report
 from benchmarks.training_setup import analytic_pyramid
 from skymodel.training.data import SkySet
 from skymodel.training.encoding import Encoding
+from skymodel.training.hardware import keep_freed_memory
 from skymodel.training.settings import Settings
 
 WIDTH, SKIES, BATCH, BATCHES = 512, 8, 4, 25
@@ -32,9 +33,7 @@ def thesis_batch(stored: list[bytes], rng: np.random.Generator) -> torch.Tensor:
 def main() -> None:
     cv2.setNumThreads(1)
     torch.set_num_threads(1)
-    # Once glibc has freed a block this large it keeps memory, as it does in a training process.
-    # Until then, page faults take up to half of either loader's time, by chance.
-    np.empty(31 << 20, np.uint8)
+    keep_freed_memory()  # as training does; page faults would take up to half of either's time
     rng, encoding = np.random.default_rng(0), Encoding(scale=1e-4)
     settings = Settings.checked({"model": "stylegan", "resolution": WIDTH})
 

@@ -9,6 +9,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
+import cv2
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -17,19 +19,30 @@ from skymodel.networks.layers import Conv, for_convolution, upsample
 
 GUIDES = 10
 _NOISE = 4
+_WIDEST_PATCH = 128
 _QUIETEST = 0.004  # stops per pixel
 
 
 def blur(x: Tensor, sigma: float) -> Tensor:
-    """Return a Gaussian blur, as two products with banded matrices: far quicker than filtering."""
+    """Return a Gaussian blur. For patches, two banded matrices are far quicker than a filter."""
+
+    def gaussian(pixels: Tensor) -> Tensor:
+        offsets = pixels / sigma
+        return (-0.5 * offsets.clamp(-4, 4) ** 2).exp() * (offsets.abs() < 3)
 
     def matrix(size: int) -> Tensor:
         places = torch.arange(size, device=x.device)
-        offsets = (places[:, None] - places) / sigma
-        weights = (-0.5 * offsets.clamp(-4, 4) ** 2).exp() * (offsets.abs() < 3)
+        weights = gaussian(places[:, None] - places)
         return weights / weights.sum(1, keepdim=True)
 
-    return matrix(x.shape[-2]) @ x @ matrix(x.shape[-1]).T
+    if not x.is_cpu or x.requires_grad or x.shape[-1] <= _WIDEST_PATCH:
+        return matrix(x.shape[-2]) @ x @ matrix(x.shape[-1]).T
+    kernel = gaussian(torch.arange(-int(3 * sigma), int(3 * sigma) + 1)).numpy()
+    weights, *sums = (
+        torch.from_numpy(cv2.sepFilter2D(plane, -1, kernel, kernel, borderType=cv2.BORDER_CONSTANT))
+        for plane in (np.ones(x.shape[-2:], np.float32), *x.flatten(0, -3).numpy())
+    )
+    return torch.stack(sums).div_(weights).view(x.shape)
 
 
 @dataclass(frozen=True)

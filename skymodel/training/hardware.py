@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TypeVar
 
+import numpy as np
 import psutil
 import torch
 from torch import Tensor, distributed
@@ -39,6 +40,14 @@ def free_memory(device: torch.device) -> int:
     if device.type == "cuda":
         return torch.cuda.mem_get_info(device)[0]
     return psutil.virtual_memory().available // int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+
+
+def keep_freed_memory() -> None:
+    """Make glibc reuse large blocks, as it does once it has freed one of nearly 32 MiB.
+
+    Until then it returns them to the system, and page faults take 7% of a step on a CPU.
+    """
+    np.empty(31 << 20, np.uint8)
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from typing import Any
 import torch
 
 from skymodel.training.checkpoint import Progress, save_checkpoint
+from skymodel.training.hardware import keep_freed_memory
 from skymodel.training.objective import Objective, Step
 from skymodel.training.reporting import Reporter
 from skyprep.threads import core_count
@@ -93,6 +94,7 @@ def batches(objective: Objective, start: Progress) -> Generator[tuple[Step, Any]
         Step(start.steps + done, start.images + done * stride, settings.seed, hardware.rank)
         for done in count()
     )
+    keep_freed_memory()
     workers = 1 if hardware.device.type == "cpu" else min(core_count(), 8)
     with ThreadPoolExecutor(workers) as pool:
         loading = ((step, pool.submit(objective.load, step)) for step in steps)

@@ -1,12 +1,14 @@
 import numpy as np
 import pytest
 import torch
+from scipy.ndimage import gaussian_filter
 
 from benchmarks.plain_recipe import discriminate, generate
 from skymodel.networks.base import SeededRandomness
 from skymodel.networks.conditions import Conditions
 from skymodel.networks.discriminators import Discriminator, PatchDiscriminator
 from skymodel.networks.layers import downsample, minibatch_deviation, upsample
+from skymodel.networks.painter import blur
 from skymodel.networks.progan import ProGenerator
 from skymodel.networks.skynet import FixupBlock
 from skymodel.networks.stylegan import StyleGenerator
@@ -99,3 +101,13 @@ def test_sun_angles_stay_exact_under_mixed_precision():
     inside = SkyAngular(64).covered()
     expected = cosine_distance_map(SkyAngular(64), SUN)
     np.testing.assert_allclose(ours[inside], expected[inside], atol=1e-6)
+
+
+@pytest.mark.parametrize("width", [40, 160])
+def test_patches_and_whole_domes_get_the_same_gaussian_blur(width):
+    x = torch.rand(2, 3, 30, width, generator=torch.Generator().manual_seed(0))
+    sums, weights = (
+        gaussian_filter(each.numpy(), 2, mode="constant", radius=5, axes=(2, 3))
+        for each in (x, torch.ones_like(x))
+    )
+    np.testing.assert_allclose(blur(x, 2), sums / weights, atol=1e-5)
