@@ -159,6 +159,17 @@ def test_a_domes_rim_is_as_bright_as_the_true_sky(tmp_path):
     assert dome.pixels[DOME.covered()].min() > 0.8 * truth.pixels[truth.valid].min()
 
 
+@pytest.mark.parametrize("per_pixel", [-0.08, 0.08])
+def test_the_rim_continues_a_sky_that_changes_towards_the_horizon(per_pixel):
+    lens = capture().grid
+    x, y = lens.centres()
+    depth = np.clip(lens.radius - np.hypot(x - lens.centre[0], y - lens.centre[1]), 0, 10)
+    truth = np.exp(per_pixel * depth)[..., None] * np.ones(3, np.float32)
+    # A plain copy of the sky inside would be over 20% off.
+    blurred = cv2.GaussianBlur(truth * lens.covered()[..., None], (3, 3), 0)
+    assert np.abs(mend_rim(blurred, lens) / truth - 1)[lens.covered()].max() < 0.03
+
+
 @pytest.mark.parametrize("inset", range(1, 6))
 def test_a_sun_on_the_rim_keeps_its_energy(inset):
     sky = capture()
