@@ -8,10 +8,11 @@ from dataclasses import replace
 
 import numpy as np
 from pydantic import JsonValue
+from scipy.ndimage import map_coordinates
 
 from skyprep.arrays import Floats
 from skyprep.colour import luminance
-from skyprep.geometry.directions import Direction, angle_between
+from skyprep.geometry.directions import Direction, angle_between, unit_vectors
 from skyprep.image import Sky
 from skyprep.metadata import Sun
 from skyprep.sky.clear_sky import TYPICAL_AEROSOL, daylight
@@ -19,7 +20,7 @@ from skyprep.sky.disc import sun_disc
 from skyprep.sky.ephemeris import sun_position
 from skyprep.sky.reduced import geometry_of, reduced, usable
 from skyprep.sky.separation import separate_sun
-from skyprep.sky.window import whole_cone
+from skyprep.sky.window import tangent_axes, whole_cone
 
 _AEROSOLS = np.geomspace(0.01, 1.0, 41)
 # Standard deviations of logarithms: the sky's brightness per air mass, its red over blue, and haze.
@@ -32,6 +33,9 @@ _AGREEMENT_DEG, _LEVEL_AGREEMENT_DEG = 3.0, 12.0
 # The most radiance in the ring, per unit of the sun's irradiance, that is not cloud: from lens
 # glare, and from haze for each unit of its optical depth along the beam.
 _MOST_GLARE, _MOST_HAZE_PHASE = 0.3, 3.0
+# Where opposite sides of the sun are compared, and by what share they differ in a clear sky: at
+# any height, and for a sun 1° up, where the air thickens towards the horizon.
+_SIDES_DEG, _MOST_LOPSIDED, _HORIZON_LOPSIDED = 2.75, 0.13, 1.6
 
 
 class _NotRestored(Exception):
@@ -94,9 +98,31 @@ def _missing_light(sky: Sky) -> tuple[Sun, Floats, float]:
     aureole = _MOST_GLARE + _MOST_HAZE_PHASE * 2 * np.expm1(aerosol * air_mass / 2)
     if ring > luminance(beam * aureole + diffuse / np.pi):
         raise _NotRestored("the disc is behind cloud")
+    if _is_lopsided(sky, measured.direction, float(luminance(beam))):
+        raise _NotRestored("cloud touches the disc")
     if luminance(beam) <= luminance(np.array(measured.irradiance)):
         raise _NotRestored("the sun already has a clear sky's energy")
     return measured, np.maximum(beam - measured.irradiance, 0), aerosol
+
+
+def _is_lopsided(sky: Sky, sun: Direction, beam: float) -> bool:
+    """Whether a wisp, too small to brighten the whole aureole, lies on one side of the disc.
+
+    Haze, glare and an aperture's spikes all look the same on opposite sides.
+    """
+    radius = np.radians(max(_SIDES_DEG, 4 * float(np.degrees(sky.grid.pixel_angle))))
+    around = unit_vectors(np.arange(72).reshape(2, -1) * np.pi / 36, radius)
+    sides = around @ np.vstack([tangent_axes(sun), sun.vector])
+    x, y = sky.grid.to_pixels(sides[:, (sides[..., 2] > 0.02).all(axis=0)])
+    if not x.size:
+        return False
+    # A clipped disc's centre is only known to a fraction of a pixel, and its glare is steep.
+    dy, dx = 0.2 * np.mgrid[-1:2, -1:2].reshape(2, -1) - 0.5
+    at = y[..., None] + dy, x[..., None] + dx
+    green = map_coordinates(sky.pixels[..., 1], at, order=1, mode="grid-wrap")
+    difference = np.abs(green[0] - green[1]).mean(axis=0).min()
+    share = difference / (np.median(green) + _MOST_GLARE * beam)
+    return bool(share > _MOST_LOPSIDED + _HORIZON_LOPSIDED / sun.elevation)
 
 
 def _likeliest_aerosol(measured: Floats, modelled: Floats, air_mass: float) -> float:

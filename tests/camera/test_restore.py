@@ -122,6 +122,18 @@ def test_clouds_elsewhere_are_not_haze_and_a_sun_behind_one_is_left_alone():
     assert not any(veiled)
 
 
+def test_a_sun_behind_a_small_wisp_is_not_made_too_bright():
+    time, sun = morning_at(55, SITE)
+    air, wisps = Atmosphere(sun, 0.04), []
+    for seed in range(600):
+        scene = Scene(air, CloudLayer(cover=0.15, seed=seed))
+        if scene.sun and 0.3 < scene.sun.irradiance[1] / air.sunlight()[1] < 0.8:
+            wisps.append((Sky(through_lens(scene, LENS, glare=0.005), LENS), time))
+        if len(wisps) == 5:
+            break
+    assert len(wisps) == 5 and max(restoration_errors(wisps)) < 0.15
+
+
 def test_a_sun_on_the_seam_of_a_panorama_is_restored():
     time, sun = morning_at(50, SITE)
     truth = analytic_sky(LatLong(1024), Direction(0, sun.elevation))
