@@ -1,5 +1,6 @@
 """Finding a fisheye's image circle."""
 
+import math
 from typing import Any
 
 import cv2
@@ -11,6 +12,8 @@ from skyprep.arrays import Floats
 Circle = tuple[float, float, float]
 COARSE_SIZE = 384
 RAYS = 360
+# An edge is a fall of about 15%, in light above 0.3% of the sky's. A rim has one nearly all round.
+_CLEAR_FALL, _FAINTEST, _UNBROKEN = 0.15, 0.003, 0.9
 
 
 def find_image_circle(rgb: NDArray[Any]) -> Circle | None:
@@ -28,11 +31,19 @@ def find_image_circle(rgb: NDArray[Any]) -> Circle | None:
     shrink = max(1, round(min(height, width) / COARSE_SIZE))
     whole = grey[: height // shrink * shrink, : width // shrink * shrink]
     small = cv2.resize(whole, (width // shrink, height // shrink), interpolation=cv2.INTER_AREA)
-    coarse = _coarse_circle(cv2.medianBlur(small, 3))
+    small = cv2.medianBlur(small, 3)
+    coarse = _coarse_circle(small)
     if coarse is None:
         return None
-    x, y, radius = (shrink * value for value in coarse)
+    x, y, radius = (shrink * value for value in _unbroken(small, coarse))
     return _refine(grey, (x, y, radius), reach=max(5.0, 0.02 * radius))
+
+
+def snapped(circle: Circle) -> Circle:
+    """Round to under 0.1% of the radius, so that a fixed camera's frames share one resampler."""
+    step = 2.0 ** math.floor(math.log2(circle[2] / 1024))
+    x, y, radius = (step * round(value / step) for value in circle)
+    return x, y, radius
 
 
 def _coarse_circle(grey: NDArray[Any]) -> Circle | None:
@@ -70,6 +81,37 @@ def _coarse_circle(grey: NDArray[Any]) -> Circle | None:
         ):
             best, best_score = (x, y, radius + 0.5), score
     return best
+
+
+def _unbroken(grey: NDArray[Any], start: Circle) -> Circle:
+    """Return a circle near `start` whose edge is unbroken, or else `start` itself.
+
+    Trees give the strongest edge, and flare the outermost, but only the rim goes all the way round.
+    """
+    logs = np.log(np.maximum(grey, 0) + _FAINTEST * np.quantile(grey, 0.75))
+    outwards = np.exp(2j * np.pi * np.arange(120) / 120).astype(np.complex64)
+
+    def sampled(points: NDArray[Any]) -> NDArray[Any]:
+        at = points.astype(np.complex64).view(np.float32).reshape(-1, len(outwards), 2)
+        return cv2.remap(logs, at, None, cv2.INTER_LINEAR, borderValue=(np.nan,))
+
+    def shares(centres: NDArray[Any], radii: Floats) -> Floats:
+        """Return, by centre and radius, about what share of the rim in the frame is an edge."""
+        points = centres[:, None, None] - (0.5 + 0.5j) + radii[:, None] * outwards
+        fall = sampled(points - 1.5 * outwards) - sampled(points + 1.5 * outwards)
+        edges = np.tanh(fall / _CLEAR_FALL).reshape(points.shape)
+        return np.nansum(edges, 2) / np.maximum(np.isfinite(edges).sum(2), len(outwards) / 2)
+
+    centre, radius = complex(*start[:2]), start[2]
+    if shares(np.array([centre]), np.array([radius])).item() > _UNBROKEN:
+        return start
+    for step, count in ((0.01 * radius, 8), (0.003 * radius, 3)):
+        steps = step * np.arange(-count, count + 1)
+        centres, radii = centre + np.add.outer(steps, 1j * steps).ravel(), radius + 1.5 * steps
+        table = shares(centres, radii)
+        where, which = np.unravel_index(table.argmax(), table.shape)
+        centre, radius = complex(centres[where]), float(radii[which])
+    return (centre.real, centre.imag, radius) if table.max() > _UNBROKEN else start
 
 
 def _consensus(points: Floats, shape: tuple[int, ...]) -> tuple[Circle, float] | None:

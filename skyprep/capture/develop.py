@@ -15,7 +15,7 @@ from skyprep.arrays import Image
 from skyprep.camera.file import Camera
 from skyprep.camera.rim import is_tree_line
 from skyprep.capture.bracket import Mosaic, merge_mosaics
-from skyprep.capture.circle import Circle, find_image_circle
+from skyprep.capture.circle import Circle, find_image_circle, snapped
 from skyprep.capture.clipping import repair_highlights
 from skyprep.capture.demosaic import demosaic, settle_negatives
 from skyprep.capture.exif import Exif, read_exif
@@ -123,6 +123,8 @@ def _develop(mosaic: Mosaic, camera: Camera) -> tuple[Image, Circle | None, tupl
     circle = find_image_circle(grey)
     if circle is None or (calibrated and is_tree_line(circle, calibrated)):
         circle = calibrated
+    else:
+        circle = snapped(circle)
     left = top = 0
     if circle:
         x, y, radius = circle

@@ -183,7 +183,11 @@ def real_left_out_errors(real_data, result):
         row = published[sighting.path.name]
         x, y = np.array([sighting.sun, (int(row["sun_column"]) + 0.5, int(row["sun_row"]) + 0.5)]).T
         errors.append(angle_between(lens.to_directions(x, y), suns[index]))
-    return np.sqrt(np.mean(np.square(errors), axis=0))
+    return np.transpose(errors)
+
+
+def rms(errors):
+    return np.sqrt(np.mean(errors**2))
 
 
 def test_real_left_out_frames_are_predicted_to_half_a_degree(real_data):
@@ -191,8 +195,10 @@ def test_real_left_out_frames_are_predicted_to_half_a_degree(real_data):
     result = calibrate(real_data / "allsky", site=Site(53.99777, 9.56673), zone=zone)
     assert len(result.sightings) == 23
     ours, published = real_left_out_errors(real_data, result)
-    assert max(ours, published) < 0.5
-    assert result.summary()["left_out_rms_error_deg"] == pytest.approx(ours, rel=0.15)
+    assert max(rms(ours), rms(published)) < 0.5
+    assert result.fit.used.sum() >= 21
+    reported = result.summary()["left_out_rms_error_deg"]
+    assert reported == pytest.approx(rms(ours[result.fit.used]), rel=0.15)
     assert "curve" in result.loose
     assert result.levelling_hours is None
 

@@ -3,8 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from skyprep.camera.pictures import read_picture
 from skyprep.capture.circle import find_image_circle
-from tests.capture.support import scene, texture
+from tests.capture.support import merged, scene, shots, texture
 
 
 def fisheye(x, y, radius):
@@ -26,6 +27,17 @@ def test_trees_along_half_the_rim_do_not_shrink_it(albedo):
     trees = np.hypot(columns - 120, rows - 96) > 78 + 3 * texture((192, 240), 4)
     image[trees & (columns < 125)] *= albedo
     assert find_image_circle(image) == pytest.approx((120, 96, 90), abs=0.5)
+
+
+def test_a_fixed_camera_among_trees_and_flare_keeps_one_circle(real_data):
+    paths = sorted((real_data / "allsky").iterdir())
+    circles = np.array([find_image_circle(read_picture(path)) for path in paths[:12]])
+    assert np.abs(circles - np.median(circles, axis=0)).max() < 0.015 * circles[:, 2].max()
+
+
+def test_merged_frames_of_one_camera_record_the_same_circle(tmp_path):
+    frames = (merged(tmp_path, fisheye(120, 96, 90), shots((4,)), seed=seed) for seed in range(3))
+    assert len({(sky.grid.circle, sky.metadata.sensor_origin) for sky in frames}) == 1
 
 
 def test_an_ordinary_picture_and_a_dark_one_have_no_circle():
