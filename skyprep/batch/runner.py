@@ -8,8 +8,8 @@ from concurrent.futures import CancelledError
 from pathlib import Path
 from typing import Any
 
+from skyprep.atomic import remove_abandoned
 from skyprep.batch.jobs import Job, Result
-from skyprep.batch.outputs import is_up_to_date, remove_abandoned
 from skyprep.batch.progress import progress
 from skyprep.batch.report import Report
 from skyprep.batch.workers import Workers, cluster_workers, local_workers
@@ -51,7 +51,8 @@ def run_batch(
                 if collect and not result.skipped:
                     collect(result.value)
             update(finished)
-    remove_abandoned(folders)
+    for folder in folders:
+        remove_abandoned(folder)
     return report
 
 
@@ -62,7 +63,7 @@ def _submitted(jobs: Iterable[Job], workers: Workers) -> Iterator[tuple[Job, Any
     for number, job in enumerate(jobs):
         if number % _RECOUNT_EVERY == 0:
             ahead = _JOBS_AHEAD_PER_WORKER * workers.count()
-        while pending and (len(pending) >= ahead or memory + job.memory > workers.memory):
+        while pending and (len(pending) >= ahead or memory + job.memory > workers.memory()):
             memory -= pending[0][0].memory
             yield pending.popleft()
         pending.append((job, workers.submit(_run, job)))
@@ -72,7 +73,19 @@ def _submitted(jobs: Iterable[Job], workers: Workers) -> Iterator[tuple[Job, Any
 
 
 def _run(job: Job) -> Result:
-    return Result(skipped=True) if is_up_to_date(job) else job.work()
+    return Result(skipped=True) if _is_up_to_date(job) else job.work()
+
+
+def _is_up_to_date(job: Job) -> bool:
+    """Whether the job's output is whole, and was made from the same inputs and settings."""
+    from skyprep.formats.read import read_header
+
+    if job.output is None or job.fingerprint is None:
+        return False
+    try:
+        return read_header(job.output).metadata.fingerprint == job.fingerprint
+    except (SkyError, OSError):
+        return False
 
 
 def _explain(job: Job, error: Exception) -> str:
@@ -85,6 +98,10 @@ def _explain(job: Job, error: Exception) -> str:
         line = f"{error.filename or job.output or job.name}: {error.strerror}."
         if error.errno in _NO_ROOM:
             raise SkyError(f"{line} Make room and run again to finish the rest.") from error
+    elif isinstance(error, MemoryError):
+        line = f"{job.name}: there is not enough memory for it. Make room, or use a smaller size."
+    elif type(error).__name__ == "KilledWorker":  # Dask's, which is slow to import
+        line = f"{job.name}: every worker that took it died. Raise their --memory-limit."
     else:
         line = f"{job.name}: {type(error).__name__}: {error}"
     return " ".join(line.removeprefix(f"{Path.cwd()}{os.sep}").splitlines())

@@ -11,10 +11,8 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import Any
-
-import psutil
 
 from skyprep.errors import SkyError
 from skyprep.threads import core_count
@@ -28,7 +26,7 @@ class Workers:
     """Takes a function and its arguments, and returns a future."""
     count: Callable[[], int]
     """How many jobs can run at once. A cluster may grow or shrink."""
-    memory: float
+    memory: Callable[[], float]
     """The bytes that running jobs may take together."""
 
 
@@ -36,9 +34,15 @@ class Workers:
 def local_workers() -> Iterator[Workers]:
     pool = ThreadPoolExecutor(core_count())
     try:
-        yield Workers(pool.submit, core_count, 0.7 * psutil.virtual_memory().available)
+        yield Workers(pool.submit, core_count, cache(_spare_memory))
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def _spare_memory() -> float:
+    import psutil  # a batch of one job never asks
+
+    return 0.7 * psutil.virtual_memory().available
 
 
 @contextmanager
@@ -57,7 +61,7 @@ def cluster_workers(scheduler: str) -> Iterator[Workers]:
         if not client.nthreads():
             print(f"{scheduler}: waiting for a worker to join.", file=sys.stderr)
         submit = partial(client.submit, pure=False)
-        yield Workers(submit, lambda: max(1, sum(client.nthreads().values())), math.inf)
+        yield Workers(submit, lambda: max(1, sum(client.nthreads().values())), lambda: math.inf)
     except (CancelledError, ClosedClientError, CommClosedError) as error:
         logging.getLogger("distributed.client").setLevel(logging.CRITICAL)  # or it logs a traceback
         raise SkyError(

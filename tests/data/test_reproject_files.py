@@ -3,6 +3,7 @@ import json
 import os
 import subprocess
 import sys
+import time
 from datetime import datetime
 
 import numpy as np
@@ -141,11 +142,27 @@ def test_a_full_disk_stops_the_run_and_keeps_the_earlier_outputs(tmp_path, monke
     assert contents(tmp_path / "domes") == before
 
 
-def test_a_killed_runs_partial_file_is_removed(tmp_path):
-    stale = foreign_exr(tmp_path / f"domes/.{'0a' * 16}.partial", noise(4, 8))
-    os.utime(stale, (0, 0))
+def test_a_killed_runs_partial_file_is_removed_and_a_waiting_runs_is_not(tmp_path):
+    script = (
+        "import os, pathlib, skyprep.atomic\n"
+        "with skyprep.atomic.atomic_path(pathlib.Path('domes/killed')) as partial:\n"
+        "    partial.touch(), os._exit(0)"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True)
+    with atomic_path(tmp_path / "domes/slow") as partial:
+        partial.touch()
+        os.utime(partial, (time.time() - 3600,) * 2)
+        assert len(contents(tmp_path / "domes")) == 2
+        reproject_files(projection="skyangular")
+    assert sorted(contents(tmp_path / "domes")) == ["a.exr", "slow", "été/b c.exr"]
+
+
+def test_another_machines_partial_file_is_removed_after_a_day(tmp_path):
+    for hours in (23, 25):
+        path = foreign_exr(tmp_path / f"domes/.00000000-{hours}-{'0a' * 16}.partial", noise(4, 8))
+        os.utime(path, (time.time() - 3600 * hours,) * 2)
     reproject_files(projection="skyangular")
-    assert sorted(contents(tmp_path / "domes")) == ["a.exr", "été/b c.exr"]
+    assert [path.name.split("-")[1] for path in tmp_path.glob("domes/.*")] == ["23"]
 
 
 def test_another_days_dome_of_the_same_name_stays(tmp_path):
