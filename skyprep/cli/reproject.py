@@ -33,7 +33,9 @@ def command(source: Path, destination: Path, **options: Any) -> None:
     SOURCE (./hdr) and DESTINATION (./domes) are each a file or a folder.
     """
     from skyprep.domes import reproject_files
+    from skyprep.formats.exr_reading import decode_on_every_core
 
+    decode_on_every_core()
     with libraries_silenced():
         report = reproject_files(source, destination, **options)
     report.show(destination)

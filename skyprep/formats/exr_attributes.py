@@ -6,6 +6,7 @@ import zlib
 from contextlib import suppress
 from dataclasses import asdict, replace
 from datetime import datetime, timedelta, timezone
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +26,7 @@ from skyprep.metadata import Metadata, Site
 FORMAT_VERSION = 1
 _CAP_DATE = "%Y:%m:%d %H:%M:%S"
 _METADATA = TypeAdapter(Metadata)
-_LENS = TypeAdapter(FisheyeLens)
+_lens_adapter = cache(lambda: TypeAdapter(FisheyeLens))
 
 
 def to_attributes(
@@ -94,7 +95,7 @@ def validity(attributes: dict[str, Any], shape: tuple[int, int]) -> Mask | None:
 def _recorded_projection(attributes: dict[str, Any], width: int) -> Projection | None:
     name = attributes["skydomeProjection"]
     if name == FisheyeLens.name:
-        return _LENS.validate_json(attributes["skydomeLens"])
+        return _lens_adapter().validate_json(attributes["skydomeLens"])
     if name == "unknown" or (name == LatLong.name and width % 2):
         return None
     return projection_named(name, width)

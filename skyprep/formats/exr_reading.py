@@ -1,5 +1,6 @@
 """Reading OpenEXR files: ours, and half, tiled, layered or cropped ones from other programs."""
 
+import math
 import mmap
 import struct
 import zlib
@@ -16,8 +17,15 @@ from skyprep.formats.exr_attributes import colour_matrix, from_attributes, valid
 from skyprep.formats.exr_channels import Picture, choose_picture
 from skyprep.formats.exr_layout import Layout, Window, window_shape
 from skyprep.formats.header import Header, Stored, check_size, damaged
+from skyprep.threads import core_count
 
+_THREADED_FROM_PIXELS = 1 << 20
 _ROUNDS_TO_HALF = (OpenEXR.DWAA_COMPRESSION, OpenEXR.DWAB_COMPRESSION)
+
+
+def decode_on_every_core() -> None:
+    """Start OpenEXR's threads. They serve the whole process and would hang a fork of it."""
+    OpenEXR.set_global_thread_count(core_count())
 
 
 def read_exr_header(path: Path) -> Header:
@@ -31,10 +39,13 @@ def read_exr_pixels(path: Path, rows: int) -> Stored:
         data, frame = _window(attributes), _frame(attributes)
         if data == frame:
             layout.keep_top(rows)
+        # Chunks of one row are decoded sooner than they are handed to a thread.
+        large = math.prod(window_shape(data)) >= _THREADED_FROM_PIXELS
+        threads = OpenEXR.global_thread_count() if large and layout.rows_per_chunk != 1 else 0
         try:
-            image = _file(layout)
+            image = _file(layout, num_threads=threads)
         except ValueError:  # it cannot gather R, G, B and A where their types differ
-            image = _file(layout, separate_channels=True)
+            image = _file(layout, num_threads=threads, separate_channels=True)
         # The binding only prints a warning about a part that it cannot decode, and leaves it out.
         parts = {part.part_index: part for part in image.parts}
         if picture.part not in parts:
