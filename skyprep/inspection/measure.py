@@ -68,7 +68,7 @@ def measure_file(path: Path, name: str, projection: str | None, picture_width: i
     )
     if not picture_width:
         return Measured(summary)
-    return Measured(summary, looks_of(small, analysis.cloud, labels.sun_direction, picture_width))
+    return Measured(summary, looks_of(small, analysis.cloud, summary.known_sun, picture_width))
 
 
 def measure_stored(pyramid: Pyramid, index: int, picture_width: int) -> Measured:
@@ -100,7 +100,7 @@ def measure_stored(pyramid: Pyramid, index: int, picture_width: int) -> Measured
     if not picture_width:
         return Measured(summary)
     shown, cloud = pyramid.sky(index, width, with_sun=False), pyramid.read_masks(index, width)[1]
-    return Measured(summary, looks_of(shown, cloud, entry.sun_direction, picture_width))
+    return Measured(summary, looks_of(shown, cloud, summary.known_sun, picture_width))
 
 
 def _stops(sunless: Sky, sun: Sun | None) -> float | None:

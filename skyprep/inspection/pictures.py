@@ -27,7 +27,7 @@ class Looks:
     """RGB at a mean luminance of 1, times validity, with validity as a fourth channel."""
 
 
-def looks_of(sunless: Sky, cloud: Image, sun: Direction, width: int) -> Looks:
+def looks_of(sunless: Sky, cloud: Image, sun: Direction | None, width: int) -> Looks:
     """Return a sky's pictures, seen from below whatever its projection."""
     view, valid = SkyAngular(width), usable(sunless)
     masks = np.dstack([cloud * valid, valid]).astype(np.float32)
@@ -36,10 +36,11 @@ def looks_of(sunless: Sky, cloud: Image, sun: Direction, width: int) -> Looks:
     open_sky = colours * (seen > 0.9)
     coded = cloudy * _CLOUD + (seen - cloudy) * _CLEAR + (1 - seen) * _IGNORED
     panels = [tonemap(colours, auto_exposure(open_sky)), coded.clip(0, 255).astype(np.uint8)]
-    x, y = view.to_pixels(Direction(sun.azimuth, max(sun.elevation, 0)).vector)
     for panel in panels:
         panel[~view.covered()] = 255
-    cv2.circle(panels[1], (int(x), int(y)), width // 30, _SUN_RING, 1 + width // 200, cv2.LINE_AA)
+    if sun:
+        x, y = map(int, view.to_pixels(Direction(sun.azimuth, max(sun.elevation, 0)).vector))
+        cv2.circle(panels[1], (x, y), width // 30, _SUN_RING, 1 + width // 200, cv2.LINE_AA)
 
     weight = (seen > 0.9).astype(np.float32)
     level = luminance(open_sky).sum() / max(weight.sum(), 1) or 1

@@ -38,7 +38,7 @@ def write_report(inspection: "Inspection", path: Path) -> None:
 def _sun_paths(skies: list[Summary]) -> "Figure":
     figure = new_figure(3, 3)
     axes: Any = figure.add_subplot(projection="polar")
-    suns = [(sky.sun_direction, sky.sun_source == "glow") for sky in skies if sky.sun_direction]
+    suns = [(sky.known_sun, sky.sun_source == "glow") for sky in skies if sky.known_sun]
     axes.scatter(
         np.radians([sun.azimuth for sun, _ in suns]),
         [90 - max(sun.elevation, 0) for sun, _ in suns],
@@ -59,7 +59,7 @@ def _sun_paths(skies: list[Summary]) -> "Figure":
 def _histograms(skies: list[Summary]) -> "Figure":
     stops = [sky.dynamic_range_stops for sky in skies if sky.dynamic_range_stops is not None]
     covers = [sky.cloud_cover for sky in skies]
-    elevations = [sky.sun_direction.elevation for sky in skies if sky.sun_direction]
+    elevations = [sky.known_sun.elevation for sky in skies if sky.known_sun]
     panels: dict[str, tuple[list[Any], Any]] = {
         "Stops from the darkest sky to the peak": (stops, np.arange(max([24, *stops]) + 1)),
         "Cloud cover": (covers, np.linspace(0, 1, 17)),

@@ -9,6 +9,7 @@ import numpy as np
 from skyprep.colour import WHITE_LUMINANCE, luminance
 from skyprep.geometry.directions import Direction
 from skyprep.metadata import Scale, Site, Sun
+from skyprep.sky.labels import GUESSED
 
 _MOSTLY_OBSTRUCTED = 0.4
 
@@ -49,6 +50,11 @@ class Summary:
             return None
         return float(luminance(np.array(self.irradiance))) * self.anchor_gain * WHITE_LUMINANCE
 
+    @property
+    def known_sun(self) -> Direction | None:
+        """The sun's direction, unless that is only a stand-in."""
+        return None if self.sun_source == "unknown" else self.sun_direction
+
     def attention(self) -> list[str]:
         """Return what a person should know before training on this sky."""
         concerns = {
@@ -64,7 +70,10 @@ class Summary:
                 self.ephemeris_disagrees
             ),
             "Its anchor rests on a guess at the sun's height. Check sun_elevation.": (
-                self.scale == "relative" and self._sun_is_guessed()
+                self.scale == "relative" and self._height_is_guessed()
+            ),
+            "Nothing shows where the sun is. Training gets a stand-in for its direction.": (
+                self.sun_source == "unknown" and any(self.irradiance or ())
             ),
             f"Obstacles hide over {_MOSTLY_OBSTRUCTED:.0%} of the sky.": (
                 (self.obstructed or 0) > _MOSTLY_OBSTRUCTED
@@ -73,10 +82,10 @@ class Summary:
         }
         return [concern for concern, applies in concerns.items() if applies]
 
-    def _sun_is_guessed(self) -> bool:
+    def _height_is_guessed(self) -> bool:
         time = self.captured_at and datetime.fromisoformat(self.captured_at)
         timed = self.site and time and time.tzinfo
-        return self.sun_source == "glow" and not timed and any(self.irradiance or ())
+        return self.sun_source in GUESSED and not timed and any(self.irradiance or ())
 
     def _sun_is_dim_for_a_clear_sky(self) -> bool:
         high = self.sun_direction is not None and self.sun_direction.elevation > 10
@@ -88,11 +97,9 @@ class Summary:
         if self.sun_direction is None:
             return "no projection"
         about = "about " if self.sun_source == "glow" else ""
-        azimuth, elevation = self.sun_direction.azimuth, self.sun_direction.elevation
-        return (
-            f"{self.weather}, {self.cloud_cover:.0%} cloud, "
-            f"sun {about}{round(azimuth)}°, {round(elevation)}°"
-        )
+        sun = self.known_sun
+        place = f"{about}{round(sun.azimuth)}°, {round(sun.elevation)}°" if sun else "unknown"
+        return f"{self.weather}, {self.cloud_cover:.0%} cloud, sun {place}"
 
     def to_json(self) -> dict[str, Any]:
         fields = asdict(self)

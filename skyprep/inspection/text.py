@@ -11,6 +11,7 @@ _SOURCES = {
     "disc": "from its disc",
     "labels": "from the labels file",
     "glow": "estimated from the glow",
+    "unknown": "a stand-in: the true direction is unknown",
 }
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from skyprep.geometry.directions import Direction
 from skyprep.metadata import Scale, Sun
+from skyprep.sky.labels import GUESSED
 
 WEATHERS = ("clear", "partly", "overcast", "lowsun", "twilight")
 
@@ -71,8 +72,12 @@ class Entry:
 
     @property
     def sun_direction(self) -> Direction:
-        """Always given. For a hidden sun at an unknown time, it is an estimate."""
+        """Always given. See `sun_source` for how far to trust it."""
         return Direction(self.sun_azimuth, self.sun_elevation)
+
+    @property
+    def sun_is_guessed(self) -> bool:
+        return self.sun_source in GUESSED
 
     @property
     def sun(self) -> Sun | None:

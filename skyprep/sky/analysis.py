@@ -11,7 +11,7 @@ from skyprep.geometry.projections import Dome, Projection
 from skyprep.image import Sky
 from skyprep.metadata import Metadata, Sun
 from skyprep.sky.clouds import cloud_cover, cloud_probability
-from skyprep.sky.glow import sun_from_glow
+from skyprep.sky.glow import find_glow
 from skyprep.sky.illuminance import anchor_gain, illuminance
 from skyprep.sky.labels import Labels, SunSource, weather_for
 from skyprep.sky.obstacles import find_obstacles
@@ -28,6 +28,10 @@ from skyprep.sky.separation import separate_sun
 
 # Further than this from the disc, the ephemeris was given a wrong time, site or north.
 _AGREEMENT_DEG = 3.0
+# Further than this from the ephemeris's elevation, a glow is a sunlit cloud.
+_GLOW_AGREEMENT_DEG = 20.0
+# Half of the sky's solid angle lies above this.
+_STAND_IN_ELEVATION = 30.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,8 +67,7 @@ def analyse(sky: Sky, *, fixed_obstacles: Mask | None = None, in_place: bool = F
         blocked |= geometry_of(small.grid).directions[..., 2] < 0
     small = replace(small, valid=usable(small) & ~blocked)
 
-    located = _locate(sky.metadata, sun)
-    direction, source = located or (_estimate(sky.metadata, panorama, seen), "glow")
+    direction, source = _locate(sky.metadata, sun) or _estimate(sky.metadata, panorama, seen)
     cloud = cloud_probability(small, direction)
     cover = cloud_cover(cloud, small)
 
@@ -95,10 +98,14 @@ def expected_sun(metadata: Metadata) -> Direction | None:
     return _ephemeris(metadata) if metadata.north_known else None
 
 
-def _estimate(metadata: Metadata, panorama: Image, seen: Mask) -> Direction:
+def _estimate(metadata: Metadata, panorama: Image, seen: Mask) -> tuple[Direction, SunSource]:
     """Place a hidden sun by its glow. Time and site tell its elevation even where north is open."""
-    glow, true = sun_from_glow(panorama, seen), _ephemeris(metadata)
-    return Direction(glow.azimuth, true.elevation) if true else glow
+    (glow, marks_the_sun), true = find_glow(panorama, seen), _ephemeris(metadata)
+    elevation = glow.elevation if marks_the_sun else _STAND_IN_ELEVATION
+    if true:
+        marks_the_sun &= abs(glow.elevation - true.elevation) < _GLOW_AGREEMENT_DEG
+        elevation = true.elevation
+    return Direction(glow.azimuth, elevation), "glow" if marks_the_sun else "unknown"
 
 
 def _ephemeris(metadata: Metadata) -> Direction | None:

@@ -1,5 +1,7 @@
 """A best guess at the direction of a sun that shows no disc."""
 
+from typing import NamedTuple
+
 import cv2
 import numpy as np
 
@@ -13,15 +15,23 @@ _GRID = LatLong(256)
 _ROWS = _GRID.width // 4
 _TWILIGHT_ELEVATION = -2.0
 _LOW_DEG = 18.0
-# Grey light at the horizon is a gap under the cloud, and says nothing of the sun's height.
-_UNKNOWN_ELEVATION = 30.0
+# The length of the mean light vector's level part. Closed cloud stays under it by chance.
+_LOPSIDED = 0.08
+# The peak over the mean within 30°: a set sun's glow stays under one, and cloud under the other.
+_TWILIGHT_CONTRAST, _CLOUD_CONTRAST = 2.8, 3.5
 
 
-def sun_from_glow(panorama: Image, valid: Mask) -> Direction:
+class Glow(NamedTuple):
+    direction: Direction
+    marks_the_sun: bool
+    """False where it is only the brightest cloud, or a gap under the clouds."""
+
+
+def find_glow(panorama: Image, valid: Mask) -> Glow:
     """Return where the sun probably is, from the top half of a lat-long image.
 
     A bright patch marks a veiled or clipped sun. A broad, warm glow along the horizon marks one
-    that is setting, and a purple or deep blue sky one that has set.
+    that has set, as does a purple or deep blue sky.
     """
     shape = _ROWS, _GRID.width
     seen = resized(valid.astype(np.float32), shape)
@@ -30,7 +40,7 @@ def sun_from_glow(panorama: Image, valid: Mask) -> Direction:
     directions, weights = geometry.directions[:_ROWS], geometry.solid_angles[:_ROWS] * seen
     brightness = cv2.GaussianBlur(luminance(colours) * (seen > 0.3), (3, 3), 0)
     if not np.any(brightness * weights > 0):
-        return Direction(180.0, _UNKNOWN_ELEVATION)
+        return Glow(Direction(180.0, 30.0), False)
 
     def cap(centre: Image, radius_deg: float) -> Image:
         return weights * (directions @ centre > np.cos(np.radians(radius_deg)))
@@ -57,9 +67,21 @@ def sun_from_glow(panorama: Image, valid: Mask) -> Direction:
     sky_red, sky_green, sky_blue = colour(weights * directions[..., 2])
     # After sunset, ozone takes the green out of the sky, and nothing whitens its brightest part.
     purple = np.sqrt(sky_red) * np.sqrt(sky_blue) > 1.15 * sky_green
-    if (purple and centre.elevation < 25) or (blue > 2 * red and not patch):
-        return Direction(centre.azimuth, _TWILIGHT_ELEVATION)
-    if patch or centre.elevation > _LOW_DEG:
-        return centre
+    near = cap(centre.vector.astype(np.float32), 30)
+    contrast = near.sum() / max(np.sum(brightness / peak * near), 1e-30)
+    low = centre.elevation <= _LOW_DEG and not patch
     warm = red / blue > 1.35 * sky_red / sky_blue
-    return Direction(centre.azimuth, 0.0 if warm else _UNKNOWN_ELEVATION)
+    broad = contrast < _TWILIGHT_CONTRAST
+    deep_blue = blue > 2 * red and not patch
+    if (purple and centre.elevation < 25) or deep_blue or (low and warm and broad):
+        return Glow(Direction(centre.azimuth, _TWILIGHT_ELEVATION), True)
+    if low:  # Grey light at the horizon is a gap under the cloud.
+        return Glow(centre, bool(warm))
+    light = weights * brightness / peak
+    east, north, _ = np.tensordot(light, directions, 2) / light.sum()
+    return Glow(centre, bool(contrast > _CLOUD_CONTRAST or np.hypot(east, north) > _LOPSIDED))
+
+
+def sun_from_glow(panorama: Image, valid: Mask) -> Direction:
+    """Return the glow's direction, whether or not it marks the sun."""
+    return find_glow(panorama, valid).direction

@@ -6,7 +6,8 @@ from typing import Literal
 from skyprep.geometry.directions import Direction
 
 Weather = Literal["clear", "partly", "overcast"]
-SunSource = Literal["ephemeris", "metadata", "disc", "glow"]
+SunSource = Literal["ephemeris", "metadata", "disc", "glow", "unknown"]
+GUESSED = ("glow", "unknown")
 
 # The okta is the observer's eighth of the sky: at most one is clear, at least seven overcast.
 CLEAR_BELOW, OVERCAST_FROM = 1.5 / 8, 6.5 / 8
@@ -15,7 +16,7 @@ CLEAR_BELOW, OVERCAST_FROM = 1.5 / 8, 6.5 / 8
 @dataclass(frozen=True, kw_only=True)
 class Labels:
     sun_direction: Direction
-    """Always given. For a hidden or set sun of unknown time, it is an estimate from the glow."""
+    """Always given. It is rough where the source is "glow", and a stand-in where "unknown"."""
     sun_source: SunSource
     sun_visibility: float
     """The sun's irradiance as a share of a clear sky's at that elevation: 0 hidden, 1 in full."""

@@ -12,6 +12,7 @@ from skyprep.geometry.projections import Equisolid, LatLong, Stereographic
 from skyprep.image import Sky
 from skyprep.metadata import Metadata, Site
 from skyprep.sky.analysis import analyse
+from skyprep.sky.illuminance import illuminance
 from skyprep.sky.reduced import resized
 from tests.labels.support import DOME, SUN, block, unlabelled
 
@@ -141,5 +142,27 @@ def test_real_clear_and_overcast_skies_read_as_such(real_data):
 def test_time_and_site_give_a_hidden_suns_elevation_without_north():
     sky = replace(unlabelled(cover=1.0), metadata=replace(SPA, north_known=False))
     labels = analyse(sky).labels
-    assert labels.sun_source == "glow"
+    assert labels.sun_source == "unknown"
     assert labels.sun_direction.elevation == pytest.approx(SPA_SUN.elevation, abs=0.02)
+
+
+def test_a_hidden_sun_is_placed_roughly_right_or_called_unknown():
+    rng, sources = np.random.default_rng(0), []
+    for seed in range(24):
+        sun = Direction(rng.uniform(0, 360), rng.uniform(5, 40))
+        cover = (0.7, 0.8, 1.0)[seed % 3]
+        labels = analyse(unlabelled(Stereographic(128), sun, cover=cover, seed=seed)).labels
+        sources.append(labels.sun_source)
+        if labels.sun_source == "glow":
+            assert labels.sun_direction.angle_to(sun) < 20
+            found, true = (
+                illuminance(each.elevation).diffuse for each in (labels.sun_direction, sun)
+            )
+            assert 0.5 < found / true < 2
+    assert min(sources.count("glow"), sources.count("unknown")) >= 6
+
+
+def test_a_warm_glow_with_no_aureole_is_a_sun_that_has_set():
+    labels = analyse(unlabelled(sun=Direction(120, -2.5))).labels
+    assert labels.sun_source == "glow"
+    assert labels.sun_direction.angle_to(Direction(120, -2.5)) < 1.5

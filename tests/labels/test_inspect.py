@@ -69,10 +69,11 @@ def test_json_gives_the_light_and_the_sun(tmp_path):
     assert facts["dynamic_range_stops"] == pytest.approx(np.log2(disc_radiance / 0.5), abs=0.05)
 
 
-def test_an_overcast_sky_has_no_sun_but_a_direction(tmp_path):
+def test_under_closed_cloud_the_suns_direction_is_called_unknown(tmp_path):
     facts = inspected(tmp_path / "a.exr", unlabelled(GRID, cover=1.0))
     assert (facts["sun"], facts["captured_at"], facts["cloud_cover"]) == (None, None, 1)
-    assert facts["sun_direction"]["source"] == "glow"
+    assert facts["sun_direction"]["source"] == "unknown"
+    assert any("stand-in" in concern for concern in facts["attention"])
 
 
 def test_a_wrong_clock_needs_attention(tmp_path):
