@@ -32,8 +32,11 @@ def encode(chunk: NDArray[Any]) -> bytes:
         packed = zstd.compress(plane, _ZSTD_LEVEL)
         stream = packed if len(packed) < _WORTHWHILE * len(plane) else plane
         body += struct.pack("<I", len(stream)) + stream
-    sizes = chunk.nbytes, chunk.nbytes, _HEADER.size + len(body)
-    return _HEADER.pack(2, 1, _SHUFFLED_ZSTD, PLANES, *sizes, _HEADER.size) + body
+    return _header(chunk.nbytes, _HEADER.size + len(body)) + body
+
+
+def _header(size: int, frame_size: int) -> bytes:
+    return _HEADER.pack(2, 1, _SHUFFLED_ZSTD, PLANES, size, size, frame_size, _HEADER.size)
 
 
 def decode(frame: bytes, chunk: NDArray[Any]) -> None:
@@ -43,3 +46,17 @@ def decode(frame: bytes, chunk: NDArray[Any]) -> None:
     if (size, frame_size) != (chunk.nbytes, len(frame)):
         raise ValueError("the frame's header does not fit it")
     blosc.decompress(frame, chunk)
+
+
+def decode_first_plane(frame: bytes, plane: NDArray[np.uint8]) -> None:
+    """Decompress only the first byte of each pair into `plane`, which has one channel."""
+    start = _HEADER.size + 4
+    if frame.startswith(_header(PLANES * plane.size, len(frame))):
+        [length] = struct.unpack_from("<I", frame, _HEADER.size)
+        stream = frame[start : start + length]
+        raw = stream if length == plane.size else zstd.decompress(stream)
+        plane[...] = np.frombuffer(raw, np.uint8).reshape(plane.shape)
+    else:  # Blosc's own frame, where the planes are one stream
+        pairs = np.empty((*plane.shape[:-1], PLANES), np.uint8)
+        decode(frame, pairs)
+        plane[...] = pairs[..., :1]

@@ -18,7 +18,7 @@ from skyprep.pyramid.filters import parse_filter
 from skyprep.pyramid.layout import MASKS, SKY, Level, read_store, widths_up_to
 from skyprep.pyramid.shards import read_window
 
-_LARGEST_EXPONENT = 127  # of a float32
+_LARGEST_FACTOR = 2.0**127  # in a float32
 
 
 class Pyramid:
@@ -52,18 +52,34 @@ class Pyramid:
             if entry.native_width >= min_width and passes(entry)
         ]
 
-    def read(self, index: int, width: int, rows: slice = ALL, columns: slice = ALL) -> Image:
-        """Return a sunless sky, or a patch of it, as rows × columns × RGB on its source's scale."""
+    def read(
+        self,
+        index: int,
+        width: int,
+        rows: slice = ALL,
+        columns: slice = ALL,
+        *,
+        anchored: bool = False,
+    ) -> Image:
+        """Return a sunless sky, or a patch of it, as rows × columns × RGB on its source's scale.
+
+        `anchored` multiplies it by its `anchor_gain`.
+        """
         # NumPy's own cast is several times slower. A non-negative float16 moved up 13 bits is the
         # float32 of its value times 2⁻¹¹².
         bits = self._window(SKY, np.uint32, index, width, rows, columns)
         bits <<= 13
-        pixels = bits.view(np.float32)
-        exponent = 112 + self.catalogue[index].exponent
-        pixels *= np.float32(2.0 ** min(exponent, _LARGEST_EXPONENT))
-        if exponent > _LARGEST_EXPONENT:
-            pixels *= np.float32(2.0 ** (exponent - _LARGEST_EXPONENT))
+        pixels, entry = bits.view(np.float32), self.catalogue[index]
+        factor = 2.0 ** (112 + entry.exponent) * (entry.anchor_gain if anchored else 1)
+        pixels *= np.float32(min(factor, _LARGEST_FACTOR))
+        if factor > _LARGEST_FACTOR:
+            pixels *= np.float32(factor / _LARGEST_FACTOR)
         return pixels
+
+    def read_valid(self, index: int, width: int, rows: slice = ALL, columns: slice = ALL) -> Mask:
+        """Return the first of `read_masks`, without the cost of the second."""
+        shares = self._window(MASKS, np.uint8, index, width, rows, columns, first_only=True)
+        return shares[..., 0] >= 128
 
     def read_masks(
         self, index: int, width: int, rows: slice = ALL, columns: slice = ALL
@@ -82,9 +98,8 @@ class Pyramid:
         """
         entry = self.catalogue[index]
         width = width or entry.native_width
-        pixels, sun, scale = self.read(index, width), entry.sun, entry.scale
+        pixels, sun, scale = self.read(index, width, anchored=anchored), entry.sun, entry.scale
         if anchored and scale == "relative":
-            pixels *= np.float32(entry.anchor_gain)
             red, green, blue = (entry.anchor_gain * part for part in entry.sun_irradiance)
             sun, scale = sun and replace(sun, irradiance=(red, green, blue)), "anchored"
         latitude, longitude = entry.latitude, entry.longitude
@@ -94,7 +109,7 @@ class Pyramid:
             scale=scale,
             sun_clipped=entry.sun_clipped,
         )
-        sky = Sky(pixels, self.projection(width), metadata, self.read_masks(index, width)[0])
+        sky = Sky(pixels, self.projection(width), metadata, self.read_valid(index, width))
         if not (with_sun and sun):
             return sky
         from skyprep.sky.disc import add_sun  # Numba is slow to import
@@ -102,7 +117,14 @@ class Pyramid:
         return add_sun(sky, sun)
 
     def _window(
-        self, kind: str, dtype: DTypeLike, index: int, width: int, rows: slice, columns: slice
+        self,
+        kind: str,
+        dtype: DTypeLike,
+        index: int,
+        width: int,
+        rows: slice,
+        columns: slice,
+        first_only: bool = False,
     ) -> NDArray[Any]:
         entry = self.catalogue[index]
         if width not in self.widths or width > entry.native_width:
@@ -114,4 +136,5 @@ class Pyramid:
         down, across = range(shape[0])[rows], range(shape[1])[columns]
         if down.step != 1 or across.step != 1:
             raise ValueError("a patch takes slices without a step")
-        return read_window(self._store, Level(kind, shape), entry.slot, down, across, dtype)
+        level = Level(kind, shape)
+        return read_window(self._store, level, entry.slot, down, across, dtype, first_only)

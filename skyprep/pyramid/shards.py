@@ -2,12 +2,13 @@
 
 import struct
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from skyprep.pyramid.codec import decode, encode
+from skyprep.pyramid.codec import decode, decode_first_plane, encode
 from skyprep.pyramid.layout import Level, damaged_store
 
 _INDEX_ENTRY = struct.Struct("<2Q")
@@ -31,21 +32,35 @@ def join(level: Level, chunks: Sequence[bytes]) -> list[bytes]:
     return [*index, *chunks]
 
 
-def split(level: Level, shard: bytes) -> list[bytes]:
+def split(level: Level, path: Path) -> list[bytes]:
     """Return the chunks of a shared shard, one for each sky."""
-    index = _INDEX_ENTRY.iter_unpack(shard[: level.skies_per_shard * _INDEX_ENTRY.size])
+    shard, index_size = path.read_bytes(), level.skies_per_shard * _INDEX_ENTRY.size
+    if len(shard) < index_size:
+        raise damaged_store(path)
+    index = _INDEX_ENTRY.iter_unpack(shard[:index_size])
     return [shard[offset : offset + length] for offset, length in index]
 
 
 def read_window(
-    store: str, level: Level, slot: int, rows: range, columns: range, dtype: DTypeLike
+    store: str,
+    level: Level,
+    slot: int,
+    rows: range,
+    columns: range,
+    dtype: DTypeLike,
+    first_only: bool = False,
 ) -> NDArray[Any]:
-    """Return a window of one sky's bits, widened to `dtype`, from only the chunks it touches."""
+    """Return a window of one sky's bits, widened to `dtype`, from only the chunks it touches.
+
+    Of the masks, the first channel can be had alone.
+    """
     height, width, channels = level.chunk_shape
+    longest = 2 * height * width * channels * level.dtype.itemsize + 64
+    unpack, channels = (decode_first_plane, 1) if first_only else (decode, channels)
     window = np.empty((len(rows), len(columns), channels), dtype)
     if not window.size:
         return window
-    chunk = np.empty(level.chunk_shape, f"<u{level.dtype.itemsize}")
+    chunk = np.empty((height, width, channels), f"<u{level.dtype.itemsize}")
     across = _pieces(columns, width)
     path = f"{store}/{level.shard(slot)}"
     try:
@@ -56,7 +71,7 @@ def read_window(
                 index = _INDEX_ENTRY.iter_unpack(file.read(len(across) * _INDEX_ENTRY.size))
                 for (offset, length), (_, into, taken) in zip(index, across, strict=True):
                     file.seek(offset)
-                    decode(file.read(min(length, 2 * chunk.nbytes + 64)), chunk)
+                    unpack(file.read(min(length, longest)), chunk)
                     window[into_rows, into] = chunk[from_rows, taken]
     except (FileNotFoundError, OverflowError, RuntimeError, ValueError, struct.error) as error:
         raise damaged_store(path) from error

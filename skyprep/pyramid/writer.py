@@ -87,7 +87,7 @@ class Writer:
         size, count = level.skies_per_shard, len(self.entries)
         for first in range(self._committed // size * size, count, size):
             path, listed = self.path / level.shard(first), max(self._committed - first, 0)
-            kept = shards.split(level, path.read_bytes()) if path.exists() else [b""] * size
+            kept = shards.split(level, path) if path.exists() else [b""] * size
             slots = range(first + listed, min(first + size, count))
             new = [self._shared[level].get(slot, b"") for slot in slots]
             _write(path, shards.join(level, kept[:listed] + new))
@@ -128,7 +128,7 @@ def open_writer(path: Path, projection: str) -> Iterator[Writer]:
         try:
             yield writer
         except (KeyboardInterrupt, SkyError):
-            with suppress(OSError):
+            with suppress(OSError, SkyError):
                 writer.commit()
             raise
         writer.commit()

@@ -82,6 +82,7 @@ def test_plain_zarr_reads_the_same(pyramid, recwarn):
             np.testing.assert_array_equal(pyramid.read(slot, width), radiance)
             valid, cloud = pyramid.read_masks(slot, width)
             np.testing.assert_array_equal(valid, masks[slot, ..., 0] >= 128)
+            np.testing.assert_array_equal(pyramid.read_valid(slot, width), valid)
             np.testing.assert_allclose(cloud, masks[slot, ..., 1] / 255, rtol=1e-6)
 
 
@@ -91,6 +92,24 @@ def test_a_patch_is_that_part_of_the_level(pyramid, rows, columns):
     np.testing.assert_array_equal(pyramid.read(0, 512, *window), pyramid.read(0, 512)[window])
     valid = pyramid.read_masks(0, 512)[0]
     np.testing.assert_array_equal(pyramid.read_masks(0, 512, *window)[0], valid[window])
+    np.testing.assert_array_equal(pyramid.read_valid(0, 512, *window), valid[window])
+
+
+def test_a_mask_repainted_with_zarr_is_read(pyramid, tmp_path):
+    store = shutil.copytree(pyramid.path, tmp_path / "p.zarr")
+    painted = np.random.default_rng(0).integers(0, 256, (256, 256, 2), np.uint8)
+    painted[:128] = 255
+    zarr.open_group(store)["masks/256"][0] = painted
+    np.testing.assert_array_equal(Pyramid(store).read_valid(0, 256), painted[..., 0] >= 128)
+
+
+def test_appending_to_a_cut_shard_is_refused(tmp_path):
+    write_domes(tmp_path / "domes", ["a"], 8)
+    build_pyramid(tmp_path / "domes", tmp_path / "p.zarr")
+    (tmp_path / "p.zarr/sky/8/c.0.0.0.0").write_bytes(bytes(100))
+    write_domes(tmp_path / "domes", ["b"], 8)
+    with pytest.raises(SkyError, match=r"sky/8/c.*damaged"):
+        build_pyramid(tmp_path / "domes", tmp_path / "p.zarr")
 
 
 def test_nothing_is_sampled_above_a_skys_own_size(pyramid):
