@@ -6,6 +6,7 @@ The first run calibrates the lens and writes camera.toml in the output folder. L
 file, with any edits, and skip what is up to date.
 """
 
+import shlex
 from datetime import timezone
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from skyprep.camera.calibration import calibrate
 from skyprep.camera.file import load_camera
 from skyprep.capture.merge import merge_folder
 from skyprep.cli.options import PATH, PROJECTION, SITE, SIZE, UTC_OFFSET
+from skyprep.cli.streams import libraries_silenced
 from skyprep.domes import reproject_files
 from skyprep.errors import SkyError
 from skyprep.metadata import Site
@@ -24,8 +26,8 @@ from skyprep.pyramid.build import build_pyramid
 @click.command(help=__doc__)
 @click.argument("raw", type=PATH)
 @click.argument("out", type=PATH)
-@click.option("--site", type=SITE, help="Where the camera stood, if its files do not say.")
-@click.option("--utc-offset", type=UTC_OFFSET, help="Its clock's zone, if its files do not say.")
+@click.option("--site", type=SITE, help="Where the camera stood.  [default: from GPS]")
+@click.option("--utc-offset", type=UTC_OFFSET, help="Its clock's zone.  [default: from Exif]")
 @click.option("--proj", type=PROJECTION, default="stereographic", show_default=True)
 @click.option("--size", type=SIZE, help="The domes' width.  [default: to suit the lens]")
 def main(
@@ -40,25 +42,28 @@ def main(
         out / name for name in ("hdr", "domes", "pyramid.zarr", "camera.toml")
     )
     camera = load_camera(camera_file if camera_file.exists() else None)
-    merged = merge_folder(raw, hdr, camera=camera, site=site, utc_offset=utc_offset)
+    with libraries_silenced():
+        merged = merge_folder(raw, hdr, camera=camera, site=site, utc_offset=utc_offset)
     merged.show(hdr)
+    if not (merged.done or merged.skipped):
+        raise SystemExit(1)
 
     if not (camera_file.exists() and camera.lens and camera.lens.heading is not None):
         calibration = calibrate(hdr, site=site, zone=utc_offset, camera=camera)
         plot = calibration.save(camera_file)
         print(*calibration.describe(), *calibration.warnings(), f"Look at {plot}.", sep="\n")
-        if calibration.levelling_hours:
+        if calibration.levelling_hours or calibration.shifted:
             raise SkyError(
-                f"{camera_file}: the clock is in doubt. If it is right, run this again. If not, set"
-                " offset_seconds, remove heading, and run this again."
+                f"{camera_file}: the clock is in doubt. If it is right, run this again. If not, do"
+                " as told above, remove heading, and run this again."
             )
 
     reprojected = reproject_files(hdr, domes, projection=proj, size=size, camera=camera_file)
     reprojected.show(domes)
     built = build_pyramid(domes, store)
     built.show(store)
-    print(f"Next: skyprep inspect {store} --report report.html")
-    print(f"Then: skymodel train {store}")
+    print(f"Next: skyprep inspect {shlex.quote(str(store))} --report report.html")
+    print(f"Then: skymodel train {shlex.quote(str(store))}")
     raise SystemExit(merged.exit_code or reprojected.exit_code or built.exit_code)
 
 

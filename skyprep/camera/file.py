@@ -204,5 +204,7 @@ def _explain(fault: Mapping[str, Any]) -> str:
         return (
             f"{key} has too few numbers. Add the rest." if short else f"{key} is missing. Add it."
         )
+    if fault["type"] in ("float_type", "int_type") and isinstance(fault["input"], str):
+        return f"{key}: {fault['input']!r} is text. Write a number, without quotes."
     cause = fault["msg"].removeprefix("Value error, ").removeprefix("Input ").rstrip(".")
     return f"{key}: {cause.replace('a valid tuple', 'a list in [ ]')}. Correct its value."

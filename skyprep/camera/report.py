@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 
 from skyprep.arrays import Floats
@@ -15,14 +16,22 @@ from skyprep.camera.file import Camera, Lens
 from skyprep.camera.fit import CENTRE, HEADING, TILT, LensFit
 from skyprep.camera.sightings import Sighting
 from skyprep.camera.writing import save_camera
-from skyprep.geometry.directions import Direction
+from skyprep.geometry.directions import Direction, angle_between
 from skyprep.geometry.projections import Equisolid
+from skyprep.metadata import Site
 
 LOWEST_ELEVATION = 5.0
 # A parameter with a standard deviation above the first is not fixed by the track. With a heading
 # above the second, the fit is not worth applying.
 _LOOSE_DEG, _USELESS_DEG = 0.5, 5.0
 _LEVEL_DEG = 3.0
+_SHIFTED_WITHIN_DEG, _FEWEST_SHIFTED = 1.0, 2
+
+
+def _hours_later(hours: ArrayLike, site: Site) -> Rotation:
+    """Return the turns of the sky about the celestial pole."""
+    pole = Direction(0, site.latitude).vector
+    return Rotation.from_rotvec(-15.0 * np.outer(hours, pole), degrees=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,12 +102,25 @@ class Calibration:
         if not (site and self.north_known):
             return None
         hours = np.arange(-11, 13)
-        turns = np.outer(-15.0 * hours, Direction(0, site.latitude).vector)
-        ups = Rotation.from_rotvec(turns, degrees=True).apply(axis)[:, 2]
+        ups = _hours_later(hours, site).apply(axis)[:, 2]
         tilts = np.degrees(np.arccos(np.minimum(ups, 1)))
         tilt = float(np.hypot(*self.fit.lens.tilt))
         level = max(_LEVEL_DEG, 2 * float(np.hypot(*self.fit.spreads[TILT])))
         return int(hours[tilts.argmin()]) if tilts.min() < min(level, tilt / 2) else None
+
+    @property
+    def shifted(self) -> list[Sighting]:
+        """The rejected sightings that are an hour off, as after a daylight-saving change."""
+        if not (self.given.site and self.north_known):
+            return []
+        seen = self.fit.lens.to_directions(*np.array([s.sun for s in self.sightings]).T)
+        suns = np.array([sun.vector for sun in self.track])
+        for hours in (-1, 1):
+            errors = angle_between(seen, _hours_later([hours], self.given.site).apply(suns))
+            fits = np.flatnonzero(~self.fit.used & (errors < _SHIFTED_WITHIN_DEG))
+            if len(fits) >= _FEWEST_SHIFTED:
+                return [self.sightings[index] for index in fits]
+        return []
 
     def warnings(self) -> list[str]:
         lines = []
@@ -112,6 +134,12 @@ class Calibration:
         if not self.north_known:
             kept = "the earlier lens is kept" if self.given.lens else "only the image circle is set"
             lines.append(f"It does not even tell where north is, so {kept}.")
+        if shifted := self.shifted:
+            lines.append(
+                f"{len(shifted)} frames, from {shifted[0].path.name} to {shifted[-1].path.name},"
+                " are an hour off the others, as after a daylight-saving change. Merge the two"
+                " periods separately, each with its own --utc-offset, and calibrate again."
+            )
         if hours := self.levelling_hours:
             seconds = self.given.clock.offset_seconds + 3600 * hours
             lines.append(

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import timezone
+from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any
 
@@ -48,16 +48,13 @@ def merge_bracket(
     mosaic = merge_mosaics(paths, exifs, camera)
     pixels, circle, origin, clipped = _develop(mosaic, camera)
 
-    # The shortest frame is the one that places the sun.
-    time = exifs[mosaic.shortest].captured_at
-    if time:
-        time = time.replace(tzinfo=utc_offset or time.tzinfo or camera.clock.zone)
     tagged = all(exif.f_number and exif.iso for exif in exifs)
     scale: Scale = "calibrated" if camera.scale else "exif" if tagged else "relative"
     clip_level = (mosaic.ceiling / mosaic.camera_from_rgb.sum(axis=1)).min() * (camera.scale or 1)
     metadata = Metadata(
-        captured_at=time,
-        site=site or camera.site or next((exif.site for exif in exifs if exif.site), None),
+        # The shortest frame is the one that places the sun.
+        captured_at=capture_time(exifs[mosaic.shortest], camera, utc_offset),
+        site=capture_site(exifs, camera, site),
         scale=scale,
         sun_clipped=clipped,
         clip_level=float(clip_level) if clipped else None,
@@ -84,6 +81,15 @@ def merge_bracket(
     height, width = pixels.shape[:2]
     lens = FisheyeLens(width=width, height=height, centre=circle[:2], radius=circle[2])
     return Sky(pixels, lens, metadata)
+
+
+def capture_time(exif: Exif, camera: Camera, utc_offset: timezone | None) -> datetime | None:
+    time = exif.captured_at
+    return time and time.replace(tzinfo=utc_offset or time.tzinfo or camera.clock.zone)
+
+
+def capture_site(exifs: Sequence[Exif], camera: Camera, site: Site | None) -> Site | None:
+    return site or camera.site or next((exif.site for exif in exifs if exif.site), None)
 
 
 def _headers(paths: Sequence[Path], shutter: Sequence[float] | None) -> list[Exif]:

@@ -2,25 +2,28 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import astuple, replace
 from datetime import timezone
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from skyprep.batch.jobs import Job, Result, fingerprint
 from skyprep.batch.report import Report
 from skyprep.batch.runner import run_batch
 from skyprep.camera.file import Camera, load_camera
-from skyprep.capture.develop import check_shutter_times, merge_bracket
+from skyprep.capture.develop import capture_site, capture_time, check_shutter_times, merge_bracket
 from skyprep.capture.filters import camera_for_short_bracket
-from skyprep.capture.grouping import group_brackets
+from skyprep.capture.grouping import Bracket, Capture, group_brackets
 from skyprep.capture.names import output_names, usual_name
 from skyprep.capture.scan import scan
 from skyprep.errors import SkyError
 from skyprep.formats.exr import write_exr
 from skyprep.image import Sky
 from skyprep.metadata import Site
+from skyprep.zones import offset_text
 
 
 def merge_folder(
@@ -45,17 +48,13 @@ def merge_folder(
     if destination.is_file() or destination.suffix.lower() == ".exr":
         raise SkyError(f"{destination}: not a folder. Name one for the merged files.")
     captures, failures = scan(source)
+    if utc_offset:
+        _check_one_zone(source, captures)
     # Without its shutter time a file cannot be placed, so it fails alone and spoils no bracket.
     lone = [[c] for c in captures if not (shutter or c.exif.shutter)]
     brackets = group_brackets([c for c in captures if shutter or c.exif.shutter], shutter)
 
     options = {"site": site, "utc_offset": utc_offset, "shutter": shutter}
-    settings = {
-        "site": site or camera.site,
-        "zones": (utc_offset, camera.clock.zone),
-        "shutter": shutter and list(shutter),
-        "has_a_circle": bool(camera.vignetting and camera.lens),
-    }
     lengths = Counter(map(len, brackets))
     usual = max(lengths, key=lambda length: (lengths[length], length), default=0)
     whole = [bracket for bracket in brackets if len(bracket) == usual]
@@ -74,8 +73,10 @@ def merge_folder(
                 continue
         if name != usual_name(bracket, source):
             notes.append(("numbered, because another capture has its name.", name))
+        if utc_offset and _zones(bracket) - {utc_offset}:
+            notes.append(("--utc-offset replaces the other zone that its files name.", name))
         paths = [capture.path.absolute() for capture in bracket]
-        stamp = fingerprint(paths, settings | {"radiometry": own.radiometry()})
+        stamp = fingerprint(paths, _settings(bracket, own, site, utc_offset, shutter))
         output = destination.absolute() / f"{name}.exr"
         work = partial(_merge_to_file, paths, output, stamp, own, options)
         # A file has about a pixel per byte, at most. Each takes 2 bytes a frame, and 20 to develop.
@@ -87,6 +88,42 @@ def merge_folder(
     for note, name in notes:
         report.notes[note].append(name)
     return report
+
+
+def _zones(captures: Sequence[Capture]) -> set[timezone]:
+    times = (capture.exif.captured_at for capture in captures)
+    return {time.tzinfo for time in times if time and isinstance(time.tzinfo, timezone)}
+
+
+def _check_one_zone(source: Path, captures: Sequence[Capture]) -> None:
+    if len(zones := _zones(captures)) > 1:
+        raise SkyError(
+            f"{source}: its files name the zones {' and '.join(sorted(map(offset_text, zones)))},"
+            " as after a daylight-saving change, so no one offset fits. Leave out --utc-offset."
+        )
+
+
+def _settings(
+    bracket: Bracket,
+    camera: Camera,
+    site: Site | None,
+    utc_offset: timezone | None,
+    shutter: Sequence[float] | None,
+) -> dict[str, object]:
+    """Return what a merge depends on, wherever it came from.
+
+    Calibrating copies the site, as an EXR rounds it, and the zone into the camera file. That must
+    not cost a second merge.
+    """
+    exifs = [capture.exif for capture in bracket]
+    site = capture_site(exifs, camera, site)
+    return {
+        "site": site and np.array(astuple(site), np.float32).tolist(),
+        "time": str(capture_time(exifs[0], camera, utc_offset)),
+        "shutter": shutter and list(shutter),
+        "radiometry": camera.radiometry(),
+        "has_a_circle": bool(camera.vignetting and camera.lens),
+    }
 
 
 def _merge_to_file(

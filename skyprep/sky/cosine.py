@@ -27,10 +27,14 @@ def cosine_distance_map(projection: Projection, sun: Direction) -> Image:
 
 def save_cosine_mask(path: Path, projection: Projection, sun: Direction) -> None:
     """Write `cosine_distance_map` to all three channels of an EXR."""
-    from skyprep.formats.exr import write_exr  # Training uses this module without OpenEXR.
+    # Training uses this module without OpenEXR.
+    from skyprep.formats.exr import write_exr
+    from skyprep.formats.read import read_header
 
     if path.suffix.lower() != ".exr":
         raise SkyError(f"{path}: a mask holds negative values. Give a name that ends in .exr.")
+    if path.exists() and "cosine_mask" not in read_header(path).metadata.provenance:
+        raise SkyError(f"{path}: it holds a sky, which the mask would replace. Give a new name.")
     provenance: dict[str, JsonValue] = {"cosine_mask": asdict(sun)}
     cosines = np.broadcast_to(
         cosine_distance_map(projection, sun)[..., None], (*projection.shape, 3)

@@ -1,6 +1,7 @@
 import csv
 import json
 import shutil
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta, timezone
 from pathlib import Path
 
@@ -101,6 +102,18 @@ def test_a_clock_an_hour_off_is_pointed_out_but_not_corrected(tmp_path):
     corrected = calibrate(tmp_path / "hdr", camera=fast)
     assert np.hypot(*corrected.camera.lens.tilt) < 0.5
     assert corrected.levelling_hours is None
+
+
+def test_a_clock_changed_for_daylight_saving_is_pointed_out(merged_day, tmp_path):
+    for index, path in enumerate(sorted((merged_day / "hdr").iterdir())):
+        sky = read_sky(path)
+        time = sky.metadata.captured_at + timedelta(hours=index >= 20)
+        write_exr(
+            tmp_path / path.name, replace(sky, metadata=replace(sky.metadata, captured_at=time))
+        )
+    result = calibrate(tmp_path)
+    assert "daylight-saving" in " ".join(result.warnings())
+    assert all(sighting.path.name >= "SKY_00121" for sighting in result.shifted)
 
 
 def write_pictures(folder, times, suffix):
@@ -227,3 +240,5 @@ def test_the_own_capture_recipe_goes_from_a_card_to_a_labelled_pyramid(tmp_path)
     assert [entry.sun_source for entry in Pyramid(out / "pyramid.zarr").catalogue] == [
         "ephemeris"
     ] * 8
+    again = CliRunner().invoke(own_capture.main, [str(card), str(out)], catch_exceptions=False)
+    assert again.output.count("0 done, 8 up to date") == 3

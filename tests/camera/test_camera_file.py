@@ -81,6 +81,7 @@ def test_the_working_folders_file_is_used_when_it_exists(tmp_path, monkeypatch):
         ("version = 2\nnovelty = 1", "version, 2, is newer"),
         ("scale = true", "scale"),
         ("scale = nan", "scale"),
+        ('scale = "1.2"', "without quotes"),
         ("scale = 1,5", "line 1"),
         ("vignetting = [-1.2]", "leaves no light"),
         ("[filter]\ntransmission = 3", "filter.transmission"),

@@ -12,8 +12,10 @@ from pvlib.solarposition import spa_python
 from skyprep.cli.main import main
 from skyprep.colour import luminance
 from skyprep.errors import SkyError
+from skyprep.formats.exr import write_exr
 from skyprep.geometry.directions import Direction
 from skyprep.geometry.projections import PROJECTIONS
+from skyprep.image import Sky
 from skyprep.metadata import Site
 from skyprep.sky.clear_sky import daylight, sun_irradiance
 from skyprep.sky.cosine import cosine_distance_map
@@ -53,6 +55,16 @@ def test_the_mask_file_peaks_at_the_sun_and_keeps_its_sign(tmp_path):
     cosines = OpenEXR.File(str(path)).channels()["RGB"].pixels[..., 0]
     assert np.unravel_index(cosines.argmax(), cosines.shape) == (50, 194)
     assert cosines.min() == pytest.approx(-1, abs=1e-3)
+
+
+def test_a_mask_replaces_a_mask_but_never_a_sky(tmp_path):
+    path = tmp_path / "a.exr"
+    for _ in range(2):
+        assert CliRunner().invoke(main, [*NREL, "--mask", str(path), "--size", "8"]).exit_code == 0
+    write_exr(path, Sky(np.ones((4, 8, 3), np.float32), PROJECTIONS["latlong"](8)))
+    before = path.read_bytes()
+    assert CliRunner().invoke(main, [*NREL, "--mask", str(path)]).exit_code == 1
+    assert path.read_bytes() == before
 
 
 def test_the_sun_above_the_air_gives_the_solar_illuminance_constant():

@@ -1,3 +1,4 @@
+import os
 import shutil
 import time
 from dataclasses import replace
@@ -112,6 +113,26 @@ def test_the_computers_time_zone_changes_nothing(raw, monkeypatch):
     time.tzset()
     assert written[0] == written[1]
     assert read_header("PST8/SKY_00001.exr").metadata.captured_at == NOON
+
+
+def test_one_offset_is_not_forced_on_both_sides_of_a_daylight_saving_change(raw):
+    starts = [
+        (NOON + timedelta(k)).replace(tzinfo=timezone(timedelta(hours=2 - k))) for k in (0, 1)
+    ]
+    write_bracket(raw, DOME, shots((10, 1.25), starts[0]))
+    assert "replaces the other zone" in merge("--utc-offset", "+01:00").output
+    write_bracket(raw, DOME, shots((10, 1.25), starts[1]), first=3)
+    refused = merge("--utc-offset", "+02:00")
+    assert refused.exit_code == 1 and "+01:00 and +02:00" in refused.stderr
+    assert merge().exit_code == 0
+    assert [read_header(path).metadata.captured_at for path in outputs(raw)] == starts
+
+
+def test_names_from_an_old_card_need_not_be_utf_8(raw):
+    for path in photograph(raw)[0]:
+        path.rename(path.with_name(os.fsdecode(b"\xe9t\xe9") + path.name))
+    assert merge().exit_code == 0 and len(outputs(raw)) == 1
+    assert "1 up to date" in merge().output
 
 
 def test_options_supply_what_the_files_lack(raw):
