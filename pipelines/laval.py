@@ -6,13 +6,15 @@ Running it again finishes an interrupted run, and adds any new days.
 """
 
 import argparse
+import shlex
 from collections import Counter
 from pathlib import Path
 
 from skyprep.domes import reproject_files
-from skyprep.errors import SkyError
+from skyprep.errors import SkyError, one_line
 from skyprep.geometry.projections import PROJECTIONS
 from skyprep.pyramid.build import build_pyramid
+from skyprep.pyramid.overrides import read_overrides
 from skyprep.pyramid.reader import Pyramid
 
 
@@ -27,6 +29,8 @@ def main(words: list[str] | None = None) -> int:
     parser.add_argument("--scheduler", help="a Dask cluster's address")
     options = parser.parse_args(words)
     domes, store = options.out / "domes", options.out / "pyramid.zarr"
+    if options.labels:
+        read_overrides(options.labels)  # a mistake in it should not wait for hours of reprojecting
 
     reprojected = reproject_files(
         options.database,
@@ -37,15 +41,17 @@ def main(words: list[str] | None = None) -> int:
         scheduler=options.scheduler,
     )
     reprojected.show(domes)
+    if not domes.exists():
+        return 1
     built = build_pyramid(domes, store, labels=options.labels, scheduler=options.scheduler)
     built.show(store)
 
     catalogue = Pyramid(store).catalogue
     weathers = Counter(entry.weather for entry in catalogue).most_common()
-    print(f"{len(catalogue)} skies from {len({entry.date for entry in catalogue})} days:", end=" ")
-    print(", ".join(f"{count} {weather}" for weather, count in weathers))
-    print(f"Next: skyprep inspect {store} --report report.html")
-    print(f"Then: skymodel train {store} --model skynet")
+    print(f"Skies: {len(catalogue)} ({', '.join(f'{count} {name}' for name, count in weathers)}).")
+    print(f"Days: {len({entry.date for entry in catalogue if entry.date})}.")
+    print(f"Next: skyprep inspect {shlex.quote(str(store))} --report report.html")
+    print(f"Then: skymodel train {shlex.quote(str(store))} --model skynet")
     return reprojected.exit_code or built.exit_code
 
 
@@ -53,4 +59,4 @@ if __name__ == "__main__":
     try:
         raise SystemExit(main())
     except (SkyError, OSError) as error:
-        raise SystemExit(f"Error: {error}") from error
+        raise SystemExit(f"Error: {one_line(error)}") from error

@@ -2,12 +2,15 @@
 
 import os
 import platform
+import tempfile
 import time
 import uuid
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+
+from skyprep.errors import SkyError
 
 # The writer's machine, its process, and a random part.
 PARTIAL_FILES = "." + "[0-9a-f]" * 8 + "-[0-9]*-" + "[0-9a-f]" * 32 + ".partial"
@@ -32,6 +35,15 @@ def atomic_path(path: Path) -> Iterator[Path]:
     finally:
         with suppress(OSError):  # on a read-only disk, this would hide the first error
             partial.unlink()
+
+
+def check_writable(folder: Path) -> None:
+    """Refuse a folder that can be neither written nor made, before the work and not after it."""
+    nearest = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
+    try:
+        tempfile.TemporaryFile(dir=nearest).close()
+    except OSError as error:
+        raise SkyError(f"{nearest}: {error.strerror}. Write somewhere else.") from error
 
 
 def remove_abandoned(folder: Path) -> None:

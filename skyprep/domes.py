@@ -9,6 +9,7 @@ from pathlib import Path
 
 from pydantic import JsonValue
 
+from skyprep.atomic import check_writable
 from skyprep.batch.jobs import Job, Result, fingerprint
 from skyprep.batch.report import Report
 from skyprep.batch.runner import run_batch
@@ -53,7 +54,7 @@ def reproject_files(
     files that record none. `camera` defaults to ./camera.toml, where that exists.
     """
     source, destination = Path(source), Path(destination)
-    projection_named(projection, size or 4)
+    projection_named(projection, 4 if size is None else size)
     if not math.isfinite(rotate):
         raise SkyError(f"cannot rotate by {rotate}. Give --rotate in degrees.")
     loaded = load_camera(Path(camera) if camera else None)
@@ -61,6 +62,7 @@ def reproject_files(
     unreadable: list[str] = []
     skies = find_skies(source, exclude=[destination], failures=unreadable)
     named_output = _check_destination(source, destination, skies)
+    check_writable(destination.parent if named_output else destination)
 
     masks = [loaded.obstacle_mask] if loaded.obstacle_mask else []
 

@@ -5,6 +5,13 @@ class SkyError(ValueError):
     """Bad input. The message is one line: the file, the cause and the way out."""
 
 
+def one_line(error: SkyError | OSError) -> str:
+    """Return an error as users should read it, with no error number."""
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}."
+    return str(error)
+
+
 def check_version(path: object, version: object, supported: int) -> None:
     """Refuse a stored format that is newer than this code."""
     if version not in range(supported + 1):

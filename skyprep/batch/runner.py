@@ -96,12 +96,13 @@ def _explain(job: Job, error: Exception) -> str:
         line = str(error)
     elif isinstance(error, OSError) and error.strerror:
         line = f"{error.filename or job.output or job.name}: {error.strerror}."
-        if error.errno in _NO_ROOM:
-            raise SkyError(f"{line} Make room and run again to finish the rest.") from error
     elif isinstance(error, MemoryError):
         line = f"{job.name}: there is not enough memory for it. Make room, or use a smaller size."
     elif type(error).__name__ == "KilledWorker":  # Dask's, which is slow to import
         line = f"{job.name}: every worker that took it died. Raise their --memory-limit."
     else:
         line = f"{job.name}: {type(error).__name__}: {error}"
-    return " ".join(line.removeprefix(f"{Path.cwd()}{os.sep}").splitlines())
+    line = " ".join(line.removeprefix(f"{Path.cwd()}{os.sep}").splitlines())
+    if isinstance(error, OSError) and error.errno in _NO_ROOM:
+        raise SkyError(f"{line} Make room and run again to finish the rest.") from error
+    return line

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from skyprep.errors import SkyError
+from skyprep.errors import SkyError, one_line
 
 
 class LazyGroup(click.Group):
@@ -26,10 +26,7 @@ class LazyGroup(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except SkyError as error:
-            raise click.ClickException(str(error)) from error
         except BrokenPipeError:
             raise
-        except OSError as error:
-            named = f"{error.filename}: {error.strerror}." if error.filename else str(error)
-            raise click.ClickException(named) from error
+        except (SkyError, OSError) as error:
+            raise click.ClickException(one_line(error)) from error

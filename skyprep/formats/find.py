@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from pathlib import Path, PurePosixPath
 
-from skyprep.errors import SkyError
+from skyprep.errors import SkyError, one_line
 from skyprep.formats import laval
 from skyprep.walk import files_under
 
@@ -28,7 +28,7 @@ def find_skies(
     for error in errors:
         if failures is None or not paths:
             raise error
-        failures.append(f"{error.filename}: {error.strerror}.")
+        failures.append(one_line(error))
     skies: dict[str, Path] = {}
     # With .exr first, x.exr keeps the name x when x.hdr turns up beside it.
     for path in sorted(paths, key=lambda path: (path.suffix.lower(), path)):

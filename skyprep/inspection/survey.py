@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Any, Literal
 
 from skyprep.arrays import Image
+from skyprep.atomic import check_writable
 from skyprep.batch.jobs import Job, Result
 from skyprep.batch.runner import run_batch
-from skyprep.errors import SkyError
+from skyprep.errors import SkyError, one_line
 from skyprep.formats.find import find_skies
 from skyprep.formats.read import memory_to_read
 from skyprep.inspection.measure import Measured, measure_file, measure_stored
@@ -86,6 +87,7 @@ def inspect(
     page = page_path(Path(report))
     if page.resolve() == path.resolve():
         raise SkyError(f"{page}: the report would replace its input. Give it another name.")
+    check_writable(page.parent)
     inspection = _survey(path, projection, scheduler, pictures=True)
     write_report(inspection, page)
     return inspection
@@ -96,7 +98,8 @@ def _survey(
 ) -> Inspection:
     if (path / "zarr.json").is_file():
         return _survey_pyramid(path, pictures)
-    files = find_skies(path)
+    unreadable: list[str] = []
+    files = find_skies(path, failures=unreadable)
     width = _picture_width(len(files)) if pictures else 0
     if not path.is_dir():
         inspection = Inspection(path, "image")
@@ -115,7 +118,7 @@ def _survey(
     batch = run_batch(
         jobs, title="Inspecting", total=len(files), scheduler=scheduler, collect=collect
     )
-    inspection.failures = batch.failures
+    inspection.failures = batch.failures + unreadable
     return inspection
 
 
@@ -126,7 +129,7 @@ def _survey_pyramid(path: Path, pictures: bool) -> Inspection:
         try:
             _add(inspection, len(pyramid), measure_stored(pyramid, index, width))
         except (SkyError, OSError) as error:
-            inspection.failures.append(f"{entry.name}: {error}")
+            inspection.failures.append(f"{entry.name}: {one_line(error)}")
     return inspection
 
 

@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING, Any
 
 from filelock import FileLock, Timeout
 
-from skyprep.atomic import PARTIAL_FILES, atomic_path
+from skyprep.atomic import PARTIAL_FILES, atomic_path, check_writable
 from skyprep.errors import SkyError
 from skyprep.geometry.projections import projection_named
 from skyprep.pyramid import layout, shards
@@ -111,6 +111,7 @@ def open_writer(path: Path, projection: str) -> Iterator[Writer]:
     """Lock a store, creating it in this projection if it is new, and commit on the way out."""
     if _holds_something_else(path):
         layout.read_store(path)  # refuses anything but a pyramid before a lock is put in it
+    check_writable(path)
     (path / CATALOGUE).mkdir(parents=True, exist_ok=True)
     lock = FileLock(path / CATALOGUE / "build.lock")
     try:

@@ -6,6 +6,7 @@ import OpenEXR
 import pytest
 
 from skyprep.errors import SkyError
+from skyprep.formats import exr_reading
 from skyprep.formats.find import find_skies
 from skyprep.formats.primaries import REC_709
 from skyprep.formats.read import read_header, read_sky, repaired_pixels
@@ -128,6 +129,16 @@ def test_an_owners_name_in_latin_1_is_no_damage(tmp_path):
 def test_an_acescg_sky_comes_back_as_it_was_converted(tmp_path, attributes):
     path = foreign_exr(tmp_path / "a.exr", PIXELS @ ACES_CG_FROM_709.T, **attributes)
     np.testing.assert_allclose(read_sky(path).pixels, PIXELS, atol=1e-3)
+
+
+@pytest.mark.parametrize("attributes", [{}, tiled()], ids=["lines", "tiles"])
+def test_decoding_on_threads_gives_the_same_pixels(tmp_path, monkeypatch, request, attributes):
+    monkeypatch.setattr(exr_reading, "_THREADED_FROM_PIXELS", 0)
+    request.addfinalizer(lambda: OpenEXR.set_global_thread_count(0))
+    exr_reading.decode_on_every_core()
+    pixels = noise(150, 300)
+    path = foreign_exr(tmp_path / "a.exr", pixels, **attributes)
+    np.testing.assert_array_equal(read_sky(path).pixels, pixels)
 
 
 def test_a_cropped_data_window_keeps_its_place(tmp_path):

@@ -6,17 +6,19 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
-from distributed import Client, LocalCluster
+from distributed import Client, KilledWorker, LocalCluster
 
 from skyprep.batch.jobs import Job, Result
 from skyprep.batch.runner import run_batch
 from skyprep.domes import reproject_files
 from skyprep.errors import SkyError
 from skyprep.formats.read import read_sky
+from skyprep.inspection.survey import inspect
 from skyprep.pyramid import writer
 from skyprep.pyramid.build import build_pyramid
 from skyprep.pyramid.reader import Pyramid
@@ -38,9 +40,9 @@ def test_a_build_stopped_at_any_write_is_whole_and_finishes_identically(tmp_path
     write_domes(domes, ["b"], 64)
     rename, moments = Path.replace, []
 
-    def snapshot(partial, path):
+    def snapshot(written, path):
         moments.append(shutil.copytree(reference, tmp_path / f"killed{len(moments)}"))
-        return rename(partial, path)
+        return rename(written, path)
 
     monkeypatch.setattr(os, "fsync", lambda _: None)
     with monkeypatch.context() as patch:
@@ -153,6 +155,40 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_files(tmp_path, monkeypatc
     shutil.rmtree("domes")
     reproject_files(projection="skyangular", size=64)
     assert contents(tmp_path / "domes") == domes
+
+
+def test_a_job_that_kills_its_workers_is_one_line():
+    def work():
+        raise KilledWorker("key", None, 3)
+
+    [failure] = run_batch([Job("huge", work)], title="").failures
+    assert failure.startswith("huge: ") and "--memory-limit" in failure
+
+
+def test_an_output_that_cannot_be_written_is_refused_once_and_before_the_work(tmp_path):
+    write_domes(tmp_path / "domes", "ab", 8)
+    blocked = tmp_path / "domes/a.exr/out"
+    for command in (
+        partial(reproject_files, destination=blocked, projection="latlong"),
+        partial(build_pyramid, store=blocked),
+        partial(inspect, report=blocked / "a.html"),
+    ):
+        with pytest.raises(SkyError, match=r"a\.exr: Not a directory. Write somewhere else"):
+            command(tmp_path / "domes")
+
+
+def test_inspect_goes_on_past_a_folder_that_cannot_be_listed(tmp_path, monkeypatch):
+    write_domes(tmp_path, ["a", "locked/b"], 8)
+    scandir = os.scandir
+
+    def refusing(folder):
+        if Path(folder).name == "locked":
+            raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), folder)
+        return scandir(folder)
+
+    monkeypatch.setattr(os, "scandir", refusing)
+    found = inspect(tmp_path)
+    assert (len(found.skies), found.failures) == (1, [f"{tmp_path}/locked: Permission denied."])
 
 
 def test_a_wrong_scheduler_address_is_one_line():

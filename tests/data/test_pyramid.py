@@ -1,5 +1,6 @@
 import json
 import pickle
+import re
 import shutil
 import subprocess
 import sys
@@ -210,7 +211,7 @@ def test_a_laval_day_is_labelled_by_the_ephemeris_and_its_faint_mast_masked(tmp_
         pixels[40:64, 100:104] *= 0.85
         foreign_exr(tmp_path / f"hdrdb/20150621/{hour:02}4700/envmap.exr", pixels)
     assert laval.main([str(tmp_path / "hdrdb"), str(tmp_path), "--size", "128"]) == 0
-    assert "8 skies from 1 days" in capsys.readouterr().out
+    assert re.search(r"Skies: 8 .*\nDays: 1\.", capsys.readouterr().out)
     pyramid = Pyramid(tmp_path / "pyramid.zarr")
     noon = pyramid.catalogue[3]  # the solstice's culmination in Québec: 90° − 46.78° + 23.44°
     assert (noon.name, noon.sun_source) == ("20150621_124700", "ephemeris")
