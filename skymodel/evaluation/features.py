@@ -77,7 +77,7 @@ class FeatureNetwork:
         return torch.cat(parts).numpy()
 
     def layout(self, pictures: Pictures, size: int = 224) -> Floats:
-        """Return one unit vector per picture that says what is where, for finding copies.
+        """Return pictures × 8 × 8 × features, of unit length each, for finding copies.
 
         As in thesis 5.2.1, it is a feature map normalised at each place. It comes from the middle
         layer, because the last one takes a blurred copy for another sky.
@@ -88,7 +88,7 @@ class FeatureNetwork:
             if middle.ndim == 3:
                 middle = middle[:, -side * side :].mT.unflatten(2, (side, side))
             cells = functional.normalize(functional.adaptive_avg_pool2d(middle, _LAYOUT_GRID))
-            parts.append(cells.flatten(1).cpu() / _LAYOUT_GRID)
+            parts.append(cells.movedim(1, 3).cpu() / _LAYOUT_GRID)
         return torch.cat(parts).numpy()
 
     def _outputs(self, pictures: Pictures, size: int, *, layers: bool) -> Iterator[Any]:

@@ -11,9 +11,9 @@ from skymodel.evaluation.features import FeatureNetwork
 from skymodel.evaluation.neighbours import (
     Describe,
     Neighbours,
+    orientations,
     search,
-    turn_matrices,
-    turned_pictures,
+    turned_views,
 )
 from skymodel.evaluation.paired import SHOWN, Draw, draw_each
 from skymodel.evaluation.patches import dome_picture
@@ -35,17 +35,18 @@ class Likeness:
     name: str
     describe: Describe
     width: int
-    turns: Floats
+    turns: int
+    """Each is also tried mirrored."""
 
     @classmethod
     def perceptual(cls, network: FeatureNetwork, width: int) -> Self:
         describe = partial(network.layout, size=input_size(network, width))
-        return cls(network.name, describe, 256, turn_matrices(12))
+        return cls(network.name, describe, 256, 12)
 
     @classmethod
     def of_pixels(cls) -> Self:
         """Features take a noisy copy for a new sky. Coarse pixels do not, and afford every turn."""
-        return cls("pixels", _pixel_vectors, 32, turn_matrices(72, mirrored=True))
+        return cls("pixels", _pixel_maps, 32, 72)
 
 
 def measure_memorisation(
@@ -70,7 +71,7 @@ def _compare(
     training = with_settings(split.training, resolution=width)
     judged = with_settings(split.judged, resolution=width)
     unseen = range(len(judged) if split.held_out else 0)
-    held_out = [turned_pictures(judged, position, turns[:1])[0] for position in unseen]
+    held_out = [turned_views(judged, position, np.eye(2)[None])[0][0] for position in unseen]
     ours, theirs = search([generated, held_out], training, likeness.describe, turns)
 
     groups, reverse = [entry.group for entry in training.entries], ours.distances.min(0)
@@ -80,33 +81,35 @@ def _compare(
         generated_samples=len(generated),
         held_out_samples=len(held_out),
         training_skies=len(training),
-        orientations=len(turns),
+        orientations=2 * turns,
         generated_to_training=float(np.median(ours.nearest)),
         held_out_to_training=usual,
         training_to_generated=np.median(reverse),
-        generated_copies=ours.copy_share(groups),
-        held_out_copies=theirs.copy_share(groups) if held_out else None,
+        generated_copies=ours.copies(groups).mean(),
+        held_out_copies=theirs.copies(groups).mean() if held_out else None,
         coverage=None if usual is None else (reverse <= usual).mean(),
     )
     return figures, _gallery(ours, generated, training, turns)
 
 
-def _pixel_vectors(pictures: Sequence[Picture]) -> Floats:
-    """Return vectors whose distance is the root mean square difference, in eight-bit steps."""
-    flat = np.reshape(pictures, (len(pictures), -1)).astype(np.float32) - 128
-    return flat / np.float32(np.sqrt(flat.shape[1]))
+def _pixel_maps(pictures: Sequence[Picture]) -> Floats:
+    """Return maps whose distance is the root mean square difference, in eight-bit steps."""
+    centred = np.array(pictures, np.float32) - 128
+    return centred / np.float32(np.sqrt(centred[0].size))
 
 
-def _gallery(
-    found: Neighbours, generated: list[Picture], training: SkySet, turns: Floats
-) -> Gallery:
-    """Pair training skies with their nearest samples: the best matched, and an even spread."""
+def _gallery(found: Neighbours, generated: list[Picture], training: SkySet, turns: int) -> Gallery:
+    """Pair training skies with their nearest samples: the likeliest copies, and an even spread."""
+    queries = found.distances.argmin(0)
 
     def pair(position: int) -> tuple[Picture, Picture]:
-        query = found.distances[:, position].argmin()
-        turn = turns[found.turns[query, position]]
-        return turned_pictures(training, position, turn[None])[0], generated[query]
+        query = queries[position]
+        matrices = orientations(training.entries[position].sun_azimuth, turns)
+        turn = matrices[found.turns[query, position]]
+        return turned_views(training, position, turn[None])[0][0], generated[query]
 
-    closest = np.argsort(found.distances.min(0))[:SHOWN]
+    # By distance alone, the closest would all be clear skies.
+    ratios = found.distances / found.mirror_distances.clip(1e-9)
+    closest = np.argsort(ratios[queries, range(len(training))])[:SHOWN]
     spread = np.unique(np.linspace(0, len(training) - 1, SHOWN).round().astype(int))
     return {"closest": [*map(pair, closest.tolist())], "coverage": [*map(pair, spread.tolist())]}

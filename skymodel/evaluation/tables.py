@@ -133,6 +133,6 @@ def _memorisation(found: Memorisation) -> Table:
     ]
     caption = (
         f"Medians, against {found.training_skies} training skies turned {found.orientations} ways. "
-        "A model that copies is nearer to its training skies than held-out skies are."
+        "A copy is far nearer to one training sky than to its mirror image or to any other group."
     )
     return Table(f"Memorisation ({found.measure})", caption, ("Model", "Held-out sky"), rows)

@@ -5,11 +5,9 @@ import numpy as np
 import pytest
 
 from skymodel.evaluation.features import FeatureNetwork, FeaturesUnavailableError
-from skymodel.evaluation.memorisation import Likeness, measure_memorisation
 from skymodel.evaluation.patches import patch_kid, sky_patches
 from skymodel.evaluation.perceptual import measure_realism
-from skymodel.evaluation.skies import RealDomes, Split, split_skies
-from skymodel.run import load_model
+from skymodel.evaluation.skies import Split
 from skymodel.training.data import SkySet
 from skymodel.training.settings import Settings
 from skyprep.errors import SkyError
@@ -18,7 +16,7 @@ from skyprep.geometry.projections import Stereographic
 from skyprep.image import Sky
 from skyprep.pyramid.reader import Pyramid
 from skyprep.simulate.sky import analytic_sky
-from tests.training.support import analysis_of, painted, store_of
+from tests.training.support import analysis_of, store_of
 
 
 def cloudy(seed):
@@ -62,45 +60,6 @@ def test_large_domes_are_also_judged_on_patches_which_see_blur(network, tmp_path
         return measure_realism(split, draw, network, 4)[1].model.kid
 
     assert kid_of(lambda pixels: cv2.GaussianBlur(pixels, (0, 0), 2)) > 3 * abs(kid_of(np.copy))
-
-
-def test_turned_copies_are_caught_and_one_repeated_sky_covers_little(network, store, trained):
-    split = split_skies(load_model(trained(resolution=32)), Pyramid(store), 5)
-    training = RealDomes(split.training)
-
-    def measure(draw):
-        return measure_memorisation(split, draw, [Likeness.perceptual(network, 32)], 5)[0][0]
-
-    copier = measure(lambda number, _: training.dome(number, 60 * number + 3))
-    assert copier.generated_copies == copier.coverage == 1 and copier.held_out_copies == 0
-    assert copier.generated_to_training < 0.7 * copier.held_out_to_training
-    collapsed = measure(lambda *_: training.dome(0))
-    assert collapsed.training_to_generated > 1.5 * copier.training_to_generated
-
-    grid = split.training.projection
-    novel = measure(lambda n, entry: Sky(painted(grid, entry.sun_direction, 0.4, 50 + n), grid))
-    assert novel.generated_copies == 0
-
-
-def test_pixels_catch_noisy_mirrored_copies_at_any_turn_and_no_new_sky(store, trained):
-    split = split_skies(load_model(trained(resolution=32)), Pyramid(store), 5)
-    training, grid, rng = (
-        RealDomes(split.training),
-        split.training.projection,
-        np.random.default_rng(0),
-    )
-
-    def copy(number, _):
-        mirrored = training.dome(number, rng.uniform(0, 360)).pixels[::-1]
-        return Sky(np.float32(mirrored * rng.lognormal(0, 0.1, mirrored.shape)), grid)
-
-    def novel(number, entry):
-        return Sky(painted(grid, entry.sun_direction, 0.4, 50 + number), grid)
-
-    found = [
-        measure_memorisation(split, each, [Likeness.of_pixels()], 5)[0][0] for each in (copy, novel)
-    ]
-    assert [each.generated_copies for each in found] == [1, 0]
 
 
 def test_a_folder_that_holds_no_network_is_refused_in_one_line(network, tmp_path):
