@@ -14,18 +14,19 @@ import cv2
 import numpy as np
 from scipy import ndimage
 
-from pipelines.shipped_model import shipped_config
+from pipelines.errors import plain_errors
+from pipelines.shipped_model import train_as_shipped
 from skymodel.evaluation.features import FeatureNetwork
 from skymodel.evaluation.patches import exposure_of, patch_kid, visible
 from skymodel.run import load_model
 from skymodel.synthesis.enlarge import Enlargement
 from skymodel.synthesis.render import SHIPPED_DETAIL, Render, load_detail
-from skymodel.training.api import train
 from skyprep.arrays import Floats
 from skyprep.cli.options import PATH
 from skyprep.colour import luminance
+from skyprep.errors import SkyError
 from skyprep.geometry.extend import extend
-from skyprep.geometry.projections import LatLong
+from skyprep.geometry.projections import LatLong, Stereographic
 from skyprep.image import Sky, reproject
 from skyprep.preview import contact_sheet, save_png, tonemap
 from skyprep.pyramid.reader import Pyramid
@@ -33,6 +34,7 @@ from skyprep.pyramid.reader import Pyramid
 KIMG = 70
 FACTOR = 4
 PATCH = 56
+_DOME = Stereographic(512)
 _OCTAVES = (1 / 8, 1 / 4), (1 / 4, 1 / 2)
 _PICTURED = 3  # resting_place, at the edge of a cumulus
 _CROP_ROWS, _CROP_COLUMNS = range(2560, 3000, 4), slice(14380, 14880)
@@ -47,17 +49,17 @@ def main() -> None:
 @click.argument("pyramid", type=PATH)
 @click.argument("run", type=PATH)
 @click.option("--kimg", default=KIMG, type=float)
-@click.option("--export", type=PATH, help="A new folder for the weights alone.")
+@click.option("--export", type=PATH, help="A folder for the weights alone.")
+@plain_errors()
 def train_stage(pyramid: Path, run: Path, kimg: float, export: Path | None) -> None:
-    config = shipped_config(pyramid)
-    if train(pyramid, model="detail", run=run, kimg=kimg, config=config).finished and export:
-        load_model(run).export(export)
+    train_as_shipped("detail", pyramid, run, kimg, export)
 
 
 @main.command()
 @click.argument("pyramid", type=PATH)
 @click.argument("run", type=PATH, default=SHIPPED_DETAIL)
 @click.option("--picture", type=PATH, help="Where to save 100% crops of a 16K sky.")
+@plain_errors()
 def measure(pyramid: Path, run: Path, picture: Path | None) -> None:
     """Shrink the held-out skies 4×, enlarge them again, and compare with the originals."""
     real, stage = held_out_skies(Pyramid(pyramid), run), load_detail(run)
@@ -82,7 +84,7 @@ def measure(pyramid: Path, run: Path, picture: Path | None) -> None:
             f"RMS {np.sqrt(np.mean(np.hstack(octaves) ** 2)):.1f}"
         )
     if picture:
-        save_crops(real[_PICTURED], run, picture)
+        save_crops(real[_PICTURED % len(real)], run, picture)
 
 
 def held_out_skies(pyramid: Pyramid, run: Path) -> list[Sky]:
@@ -90,9 +92,14 @@ def held_out_skies(pyramid: Pyramid, run: Path) -> list[Sky]:
     groups, skies = load_model(run).held_out_groups, []
     for index, entry in enumerate(pyramid.catalogue):
         if entry.group in groups:
-            sky = pyramid.sky(index, with_sun=False)
+            sky = pyramid.sky(index, min(entry.native_width, _DOME.width), with_sun=False)
             filled = extend(sky.pixels, visible(sky)) * sky.grid.covered()[..., None]
             skies.append(replace(sky, pixels=filled))
+    if not skies or any(sky.grid != _DOME for sky in skies):
+        raise SkyError(
+            f"{pyramid.path}: lacks the skies that {run} held out, as stereographic domes of "
+            f"{_DOME.width} px. Name the pyramid that it was trained on."
+        )
     return skies
 
 

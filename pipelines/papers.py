@@ -12,10 +12,10 @@ from pathlib import Path
 import click
 import torch
 
+from pipelines.errors import plain_errors
 from pipelines.experiments import energy, equal_time, memorisation, sparse_clouds
 from pipelines.experiments.lab import Lab, Table
 from skyprep.cli.options import PATH
-from skyprep.errors import SkyError
 
 EXPERIMENTS = {
     "energy": energy.run,
@@ -46,16 +46,14 @@ def _cell(value: object) -> str:
 @click.option(
     "--skies", type=PATH, help="Real lat-long skies.  [default: $SKYDOME_TEST_DATA/skies, if set]"
 )
+@plain_errors()
 def main(folder: Path, only: tuple[str, ...], scale: float, seed: int, skies: Path | None) -> None:
     torch.set_num_threads(1)  # threads that wait for each other would count as CPU time
     if not skies and (data := os.environ.get("SKYDOME_TEST_DATA")):
         skies = Path(data, "skies")
     lab = Lab(folder, scale, seed, skies)
-    try:
-        for name in only or EXPERIMENTS:
-            click.echo(f"\n## {name}\n\n{markdown(EXPERIMENTS[name](lab))}")
-    except (SkyError, OSError) as error:
-        raise click.ClickException(str(error)) from error
+    for name in only or EXPERIMENTS:
+        click.echo(f"\n## {name}\n\n{markdown(EXPERIMENTS[name](lab))}")
 
 
 if __name__ == "__main__":

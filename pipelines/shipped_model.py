@@ -3,6 +3,7 @@
     python -m pipelines.shipped_model SKIES FOLDER [--kimg K]
 
 The weights end up in FOLDER/cloudnet. To ship them, copy that over skymodel/weights/cloudnet.
+Running it again carries on, up to the total of --kimg.
 """
 
 from pathlib import Path
@@ -11,6 +12,9 @@ import click
 
 import skymodel
 import skyprep
+from pipelines.errors import plain_errors
+from skyprep.batch.report import Report
+from skyprep.errors import SkyError
 
 HELD_OUT = (
     "aristea_wreck",
@@ -23,24 +27,36 @@ HELD_OUT = (
 KIMG = 200
 
 
-def shipped_config(pyramid: Path) -> dict[str, object]:
-    """Return the settings of both shipped networks, which leave out the same sites."""
+def train_as_shipped(
+    model: str, pyramid: Path, run: Path, kimg: float, export: Path | None
+) -> None:
+    """Both shipped networks leave out the same sites."""
     entries = skyprep.Pyramid(pyramid).catalogue
     groups = {entry.group for entry in entries if entry.name.startswith(HELD_OUT)}
-    return {"held_out_groups": sorted(groups), "batch": 8}
+    config = {"held_out_groups": sorted(groups) or None, "batch": 8}
+    skymodel.train(pyramid, model=model, run=run, kimg=kimg, config=config).check_finished()
+    if export:
+        skymodel.load_model(run).export(export)
+        click.echo(f"Wrote {export}.")
 
 
 @click.command(help=__doc__)
 @click.argument("skies", type=click.Path(exists=True, path_type=Path))
 @click.argument("folder", type=click.Path(path_type=Path))
 @click.option("--kimg", default=KIMG, type=float, help="Thousands of patches to train on.")
+@plain_errors()
 def main(skies: Path, folder: Path, kimg: float) -> None:
-    domes, pyramid, run = folder / "domes", folder / "pyramid.zarr", folder / "run"
-    skyprep.reproject_files(skies, domes, projection="stereographic", size=512).show(domes)
-    skyprep.build_pyramid(domes, pyramid).show(pyramid)
-    config = shipped_config(pyramid)
-    if skymodel.train(pyramid, model="cloudnet", run=run, kimg=kimg, config=config).finished:
-        skymodel.load_model(run).export(folder / "cloudnet")
+    domes, pyramid = folder / "domes", folder / "pyramid.zarr"
+    _require(skyprep.reproject_files(skies, domes, projection="stereographic", size=512), domes)
+    _require(skyprep.build_pyramid(domes, pyramid), pyramid)
+    train_as_shipped("cloudnet", pyramid, folder / "run", kimg, folder / "cloudnet")
+
+
+def _require(report: Report, destination: Path) -> None:
+    """A run cannot take on further skies, so it must not start without some."""
+    report.show(destination)
+    if report.failures:
+        raise SkyError("some skies failed, so nothing was trained. Replace or remove them.")
 
 
 if __name__ == "__main__":

@@ -16,6 +16,7 @@ from typing import Any
 import click
 import numpy as np
 
+from pipelines.errors import plain_errors
 from skymodel.run import load_model
 from skymodel.training.api import train
 from skyprep.arrays import Floats, Mask
@@ -110,6 +111,7 @@ def hosek_wilkie_errors(target: Target) -> list[float]:
 @click.option("--kimg", default=1.0, show_default=True, help="Training length per fold.")
 @click.option("--backdrop/--no-backdrop", default=True, help="Without it, the U-Net stands alone.")
 @device_option
+@plain_errors()
 def main(store: Path, folds: int, kimg: float, device: str, **settings: Any) -> None:
     pyramid = Pyramid(store)
     targets = [read_target(pyramid, index) for index in pyramid.select(settings["where"])]
@@ -121,7 +123,9 @@ def main(store: Path, folds: int, kimg: float, device: str, **settings: Any) -> 
         held_out = groups[fold::folds]
         with TemporaryDirectory() as run:
             config = settings | {"held_out_groups": held_out}
-            train(store, model="skynet", run=run, kimg=kimg, config=config, device=device)
+            train(
+                store, model="skynet", run=run, kimg=kimg, config=config, device=device
+            ).check_finished()
             model = load_model(run)
         weights = fit_regression([target for target in targets if target.group not in held_out])
         for target in (target for target in targets if target.group in held_out):

@@ -10,11 +10,12 @@ from torch import nn
 
 from skymodel.networks.base import SeededRandomness
 from skymodel.networks.conditions import Conditions, dome_mask
-from skymodel.training.checkpoint import WEIGHTS, Progress, load_weights, save_weights
+from skymodel.training.checkpoint import CHECKPOINT, WEIGHTS, Progress, load_weights, save_weights
 from skymodel.training.domes import DomeProduct
 from skymodel.training.hardware import choose_device
 from skymodel.training.manifest import MANIFEST, Manifest
 from skymodel.training.registry import recipe_for
+from skymodel.training.settings import FREE_ON_RESUME
 from skyprep.errors import SkyError
 from skyprep.geometry.directions import Direction
 from skyprep.geometry.projections import projection_named
@@ -108,12 +109,24 @@ class Model:
         return sun, first.cloud_cover + blend * (second.cloud_cover - first.cloud_cover)
 
     def export(self, folder: Path | str) -> None:
-        """Write what `load_model` and fine-tuning need, without discriminators or optimisers."""
+        """Write what `load_model` and fine-tuning need, without discriminators or optimisers.
+
+        The folder may hold an earlier export of the same run, but no other model.
+        """
         folder = Path(folder)
-        if (folder / MANIFEST).exists() or (folder / WEIGHTS).exists():
+        taken = any((folder / name).exists() for name in (MANIFEST, WEIGHTS))
+        if (folder / CHECKPOINT).exists() or (taken and not self._continues(load_model(folder))):
             raise SkyError(f"{folder}: already holds a model. Export to a new folder.")
-        save_weights(folder, self.network, self.progress)
+        save_weights(folder, self.network, self.settings, self.progress)
         self.manifest.write(folder)
+
+    def _continues(self, other: "Model") -> bool:
+        ours, theirs = (
+            each.manifest.model_dump(exclude={"settings": set(FREE_ON_RESUME)})
+            for each in (self, other)
+        )
+        trained_on = self.progress.images > other.progress.images
+        return ours == theirs and (trained_on or self.progress == other.progress)
 
     def _nearest_known_cover(self, cover: float) -> float:
         """A clear-sky model paints no clouds, so they must not dim its sun either."""
@@ -161,4 +174,4 @@ def load_model(run: Path | str) -> Model:
     manifest = Manifest.read(Path(run))
     with torch.random.fork_rng([]):
         network = recipe_for(manifest.settings.model).network(manifest.settings)
-    return Model(manifest, network, load_weights(Path(run), network))
+    return Model(manifest, network, load_weights(Path(run), network, manifest.settings))

@@ -16,7 +16,6 @@ from skymodel.evaluation.patches import at_width
 from skymodel.run import load_model
 from skymodel.training.api import train
 from skyprep.atomic import atomic_path
-from skyprep.errors import SkyError
 from skyprep.formats.exr import write_exr
 from skyprep.geometry.directions import Direction
 from skyprep.geometry.projections import Stereographic
@@ -87,8 +86,7 @@ class Lab:
             spent += took
             with atomic_path(run / "cpu_seconds.txt") as partial:
                 partial.write_text(str(spent))
-            if not outcome.finished:
-                raise SkyError(f"{run}: stopped early. Run the same command to carry on.")
+            outcome.check_finished()
             rate, images = (outcome.progress.images - images) / took, outcome.progress.images
             more = int(rate * min(budget - spent, budget / _SITTINGS)) + 1
         return run

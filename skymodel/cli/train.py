@@ -35,5 +35,4 @@ def command(pyramid: Path, **options: Any) -> None:
     if outcome.leader:
         run, kimg = outcome.run, outcome.progress.images / 1000
         click.echo(f"Saved {run} at {kimg:g} kimg. Samples are in {run / 'samples.png'}.")
-    if not outcome.finished:
-        raise click.ClickException("stopped early. Run the same command to carry on.")
+    outcome.check_finished()

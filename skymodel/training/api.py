@@ -44,6 +44,10 @@ class Outcome:
     leader: bool = True
     """False in all but one of the processes that `torchrun` started."""
 
+    def check_finished(self) -> None:
+        if not self.finished:
+            raise SkyError(f"{self.run}: stopped early. Run the same command to carry on.")
+
 
 def train(
     pyramid: Path | str = "pyramid.zarr",
@@ -79,9 +83,10 @@ def train(
     with joined(target) as hardware, ExitStack() as stack:
         stack.enter_context(_failures_explained(run))
         stack.enter_context(torch.random.fork_rng([target] if target.type == "cuda" else []))
-        manifest = _plan(run, store, chosen, init, hardware) if hardware.leads else None
+        manifest = None
         if hardware.leads:
             stack.enter_context(_claimed(run))
+            manifest = _plan(run, store, chosen, init, hardware)
         manifest, resuming = hardware.from_leader((manifest, (run / CHECKPOINT).exists()))
         assert manifest
         objective = build_objective(store, manifest, hardware)
@@ -90,7 +95,7 @@ def train(
         if reporter:
             manifest.write(run)
             if resuming:  # a kill between the two files leaves the weights behind the checkpoint
-                save_weights(run, objective.average, progress)
+                save_weights(run, objective.average, manifest.settings, progress)
             reporter.say(_opening(run, objective, manifest, progress, budget))
         if budget.share_used(progress) < 1:
             progress = run_loop(objective, run, progress, budget, reporter)
@@ -125,9 +130,15 @@ def _budget(minutes: float | None, kimg: float | None, device: torch.device) -> 
 def _plan(
     run: Path, pyramid: Pyramid, chosen: dict[str, Any], init: Path | None, hardware: Hardware
 ) -> Manifest:
+    parent_name = init and init.resolve().name
     if (run / CHECKPOINT).exists():
         if init and init.resolve() == run.resolve():
             raise SkyError(f"{run}: cannot be fine-tuned in place. Name a new folder with --run.")
+        if init and Manifest.read(run).fine_tuned_from != parent_name:
+            raise SkyError(
+                f"{run}: holds a run that did not start from {init}. "
+                "Name a new folder with --run, or omit --init to carry on with it."
+            )
         return resume_run(run, pyramid, chosen)
     if (run / WEIGHTS).exists():
         raise SkyError(
@@ -136,6 +147,7 @@ def _plan(
     if (run / MANIFEST).exists():
         Manifest.read(run)  # only our own may be replaced
     manifest = plan_run(pyramid, chosen, hardware.device, Manifest.read(init) if init else None)
+    manifest = manifest.model_copy(update={"fine_tuned_from": parent_name})
     if "batch" in chosen:
         return manifest
     skies = training_set(pyramid, manifest.settings, manifest.held_out_groups)
@@ -176,12 +188,18 @@ def _failures_explained(run: Path) -> Iterator[None]:
 def _claimed(run: Path) -> Iterator[None]:
     """Keep other trainers out. A new folder goes again if nothing was written to it."""
     new = not run.exists()
+    if not new and not run.is_dir():
+        raise SkyError(f"{run}: is a file. Name a folder with --run.")
     run.mkdir(parents=True, exist_ok=True)
     lock = FileLock(run / _LOCK, blocking=False)
     try:
         lock.acquire()
     except Timeout as error:
         raise SkyError(f"{run}: is being trained now. Wait, or name another --run.") from error
+    except PermissionError as error:
+        raise SkyError(
+            f"{run}: is read-only. Name another folder with --run, or copy it there to resume."
+        ) from error
     try:
         yield
     finally:

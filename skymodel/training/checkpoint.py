@@ -10,12 +10,15 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor, nn
 
-from skymodel.training.manifest import VERSION
+from skymodel.training.manifest import MANIFEST, VERSION, Manifest
 from skymodel.training.objective import Objective
+from skymodel.training.settings import Settings
 from skyprep.atomic import atomic_path
 from skyprep.errors import SkyError, check_version
 
 CHECKPOINT, WEIGHTS = "checkpoint.safetensors", "model.safetensors"
+# Another run's weights may have the same shapes, and would decode to a wrong radiance.
+_IDENTIFYING = {"model", "seed", "projection", "encoding"}
 
 
 @dataclass(frozen=True)
@@ -34,17 +37,17 @@ def save_checkpoint(run: Path, objective: Objective, progress: Progress) -> None
             tensors |= {f"optimiser.{name}.{index}.{key}": value for key, value in moments.items()}
     if not all(tensor.isfinite().all() for tensor in tensors.values()):
         raise FloatingPointError("a weight")
-    write_tensors(run / CHECKPOINT, tensors, progress)
-    save_weights(run, objective.average, progress)
+    write_tensors(run / CHECKPOINT, tensors, objective.setup.settings, progress)
+    save_weights(run, objective.average, objective.setup.settings, progress)
 
 
-def save_weights(run: Path, product: nn.Module, progress: Progress) -> None:
-    write_tensors(run / WEIGHTS, product.state_dict(), progress)
+def save_weights(run: Path, product: nn.Module, settings: Settings, progress: Progress) -> None:
+    write_tensors(run / WEIGHTS, product.state_dict(), settings, progress)
 
 
 def load_checkpoint(run: Path, objective: Objective) -> Progress:
     """Restore every network, and the optimisers' moments."""
-    tensors, progress = read_tensors(run / CHECKPOINT)
+    tensors, progress = read_tensors(run / CHECKPOINT, objective.setup.settings)
     moments: dict[str, dict[int, dict[str, Tensor]]] = {}
     for key in [key for key in tensors if key.startswith("optimiser.")]:
         _, name, index, part = key.split(".")
@@ -58,18 +61,19 @@ def load_checkpoint(run: Path, objective: Objective) -> Progress:
 
 def start_from(parent: Path, objective: Objective) -> None:
     """Begin fine-tuning from a run's averaged weights, and its discriminators if it kept them."""
-    load_weights(parent, objective.product)
+    settings = Manifest.read(parent).settings
+    load_weights(parent, objective.product, settings)
     if (parent / CHECKPOINT).exists():
-        tensors, _ = read_tensors(parent / CHECKPOINT)
+        tensors, _ = read_tensors(parent / CHECKPOINT, settings)
         own = objective.state.state_dict()
         for key in own.keys() & tensors.keys():
             if not key.startswith("product.") and own[key].shape == tensors[key].shape:
                 own[key].copy_(tensors[key])
 
 
-def load_weights(run: Path, product: nn.Module) -> Progress:
+def load_weights(run: Path, product: nn.Module, settings: Settings) -> Progress:
     """Put a run's averaged weights into a product."""
-    tensors, progress = read_tensors(run / WEIGHTS)
+    tensors, progress = read_tensors(run / WEIGHTS, settings)
     assign(product, tensors, run / WEIGHTS)
     return progress
 
@@ -84,21 +88,33 @@ def assign(network: nn.Module, tensors: Mapping[str, Tensor], source: Path) -> N
         ) from error
 
 
-def write_tensors(path: Path, tensors: Mapping[str, Tensor], progress: Progress) -> None:
-    header = {"skydome": json.dumps({"version": VERSION, "progress": asdict(progress)})}
+def write_tensors(
+    path: Path, tensors: Mapping[str, Tensor], settings: Settings, progress: Progress
+) -> None:
+    record = {"version": VERSION, "progress": asdict(progress), "run": _identity(settings)}
+    header = {"skydome": json.dumps(record)}
     packed = {name: tensor.cpu().contiguous() for name, tensor in tensors.items()}
     with atomic_path(path) as partial:
         partial.write_bytes(save(packed, header))
 
 
-def read_tensors(path: Path) -> tuple[dict[str, Tensor], Progress]:
+def read_tensors(path: Path, settings: Settings) -> tuple[dict[str, Tensor], Progress]:
     if not path.is_file():
         raise SkyError(f"{path}: missing. Train the run until it has saved once.")
     try:
         with safe_open(path, "pt") as file:
             header: dict[str, Any] = json.loads(file.metadata()["skydome"])
             check_version(path, header["version"], VERSION)
+            if "run" in header and header["run"] != _identity(settings):
+                raise SkyError(
+                    f"{path}: comes from another run than the {MANIFEST} beside it. "
+                    "Restore the run's own file."
+                )
             names = file.keys()
             return {name: file.get_tensor(name) for name in names}, Progress(**header["progress"])
     except (SafetensorError, KeyError, TypeError, json.JSONDecodeError) as error:
         raise SkyError(f"{path}: damaged, or not ours. Restore it, or start a new run.") from error
+
+
+def _identity(settings: Settings) -> dict[str, Any]:
+    return settings.model_dump(mode="json", include=_IDENTIFYING)

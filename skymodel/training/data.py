@@ -164,7 +164,7 @@ class SkySet:
         width = min(max(sky.grid.width, _MASK_WIDTH), self.entries[position].native_width)
         grid, valid = self.pyramid.projection(width), sky.valid
         if valid is None or grid != sky.grid:
-            valid, _ = self.pyramid.read_masks(self.indices[position], width)
+            valid = self.pyramid.read_valid(self.indices[position], width)
         if grid == self.projection:
             return valid
         obstacles = (grid.covered() & ~valid).astype(np.float32)[..., None]

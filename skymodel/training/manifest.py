@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, SerializeAsAny, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, SerializeAsAny
 
 from skymodel.training.registry import recipe_for
 from skymodel.training.settings import Settings
@@ -35,6 +35,8 @@ class Manifest(BaseModel):
     settings: SerializeAsAny[Settings]
     scale: Scale
     """The weakest claim among the training skies."""
+    fine_tuned_from: str | None = None
+    """The name of that run's folder."""
     seen_groups: tuple[str, ...]
     """Those trained on, by this run or by the runs it was fine-tuned from."""
     held_out_groups: tuple[str, ...]
@@ -49,10 +51,13 @@ class Manifest(BaseModel):
             fields: dict[str, Any] = json.loads(path.read_bytes())
             check_version(path, fields["version"], VERSION)
             kind = recipe_for(fields["settings"]["model"]).settings
-            return cls.model_validate(fields | {"settings": kind.checked(fields["settings"], path)})
+            settings = kind.checked(fields["settings"], path)
+            if settings.encoding is None:
+                raise KeyError("encoding")
+            return cls.model_validate(fields | {"settings": settings})
         except SkyError:
             raise
-        except (ValueError, ValidationError, KeyError, TypeError) as error:
+        except (ValueError, KeyError, TypeError) as error:
             raise SkyError(f"{path}: damaged, or not ours. Name another run.") from error
 
     def write(self, run: Path) -> None:

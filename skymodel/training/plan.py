@@ -14,6 +14,7 @@ from skymodel.training.manifest import Manifest, TrainingSky
 from skymodel.training.registry import recipe_for
 from skymodel.training.settings import FREE_ON_RESUME, Settings
 from skyprep.errors import SkyError
+from skyprep.metadata import Scale
 from skyprep.pyramid.reader import Pyramid
 
 _FEWEST_GROUPS_TO_SPLIT = 5
@@ -42,14 +43,9 @@ def plan_run(
     skies = training_set(pyramid, settings, held_out)
     if settings.encoding is None:
         settings = settings.model_copy(update={"encoding": _fit_encoding(skies)})
-    scales = {entry.scale for entry in skies.entries}
     return Manifest(
         settings=settings,
-        scale="calibrated"
-        if scales == {"calibrated"}
-        else "exif"
-        if scales <= {"calibrated", "exif"}
-        else "anchored",
+        scale=_weakest_scale(skies),
         seen_groups=tuple(sorted(seen | {entry.group for entry in skies.entries})),
         held_out_groups=held_out,
         skies=_describe(skies),
@@ -103,7 +99,8 @@ def _select(pyramid: Pyramid, settings: Settings, resolution: int) -> list[int]:
     if not indices:
         raise SkyError(
             f"{pyramid.path}: its skies make domes of at most {max(widths.values())} px, "
-            f"not {resolution} px. Lower the resolution in --config, or add larger skies."
+            f"not {resolution} px. Add larger skies, or start afresh at a lower resolution "
+            "in --config."
         )
     if settings.where or not recipe_for(settings.model).clear_skies_only:
         return indices
@@ -142,6 +139,13 @@ def _fit_encoding(skies: SkySet) -> Encoding:
     sharper = (skies.settings.resolution / survey.mask.shape[-1]) ** 2
     gain = sharper if skies.settings.sun_in_image else min(sharper, 4)
     return encoding.model_copy(update={"ceiling": encoding.ceiling * gain})
+
+
+def _weakest_scale(skies: SkySet) -> Scale:
+    scales = {entry.scale for entry in skies.entries}
+    if scales - {"calibrated", "exif"}:
+        return "anchored"
+    return "exif" if "exif" in scales else "calibrated"
 
 
 def _describe(skies: SkySet) -> tuple[TrainingSky, ...]:

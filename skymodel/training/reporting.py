@@ -5,14 +5,14 @@ from collections import defaultdict
 from datetime import timedelta
 from pathlib import Path
 from statistics import fmean
-from typing import Self
+from typing import Any, Self
 
 from rich.console import Console
 from rich.progress import BarColumn, TaskProgressColumn, TextColumn
 from rich.progress import Progress as Bar
 from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.compat.proto.summary_pb2 import Summary
-from tensorboard.summary.writer.event_file_writer import EventFileWriter
+from tensorboard.summary.writer.record_writer import RecordWriter
 
 from skymodel.training.checkpoint import Progress
 from skymodel.training.objective import Objective
@@ -29,7 +29,11 @@ class Reporter:
         columns = BarColumn(), TaskProgressColumn(), TextColumn("{task.description}")
         self.bar = Bar(*columns, console=self.console, disable=not self.console.is_terminal)
         self.task = self.bar.add_task("starting", total=1)
-        self.events = EventFileWriter(str(run / "logs"))
+        # TensorBoard's own writer has a thread, which dies with a traceback on a full disk.
+        log = run / "logs" / f"events.out.tfevents.{time.time():.6f}"
+        log.parent.mkdir(exist_ok=True)
+        self.events = RecordWriter(log.open("wb"))
+        self._write(file_version="brain.Event:2")
         self.pending: dict[str, list[float]] = defaultdict(list)
         self.logged_at, self.status = 0.0, "starting"
 
@@ -61,13 +65,16 @@ class Reporter:
         png = (self.run / SHEET).read_bytes()
         image = Summary.Image(height=len(sheet), width=sheet.shape[1], encoded_image_string=png)
         self._log(progress, Summary.Value(tag="samples", image=image))
-        self.events.flush()
         if not self.console.is_terminal:
             self.say(self.status)
 
     def _log(self, progress: Progress, *more: Summary.Value) -> None:
         means = [Summary.Value(tag=tag, simple_value=fmean(v)) for tag, v in self.pending.items()]
         summary = Summary(value=[*means, *more])
-        self.events.add_event(Event(wall_time=time.time(), step=progress.images, summary=summary))
+        self._write(step=progress.images, summary=summary)
         self.pending.clear()
         self.logged_at = progress.seconds
+
+    def _write(self, **event: Any) -> None:
+        self.events.write(Event(wall_time=time.time(), **event).SerializeToString())
+        self.events.flush()

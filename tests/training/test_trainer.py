@@ -205,6 +205,7 @@ def test_the_command_needs_no_arguments_but_a_length(mixed_store, tmp_path, monk
         ("resolution = 64", [], "at most 32 px"),
         ("conditioned = false", ["--model", "skynet"], "bad value for conditioned"),
         ("resolution = 8192", ["--model", "supergan"], "c.toml: resolution and doublings"),
+        ("sun_in_image = true", ["--model", "cloudnet"], "bad value for sun_in_image"),
         ("batch = 1", ["--model", "cloudnet"], "cloudnet needs"),
     ],
 )
@@ -227,6 +228,8 @@ def test_a_run_is_never_continued_as_something_else(mixed_store, short_run, run,
         ("holds a stylegan run", {"model": "progan"}),
         ("other skies", {"pyramid": other_skies}),
         ("in place", {"init": run}),
+        ("did not start from", {"init": tmp_path / "exported"}),
+        ("is a file", {"run": run / "run.json"}),
         ("no checkpoint", {"run": tmp_path / "exported"}),
         ("inside the pyramid", {"run": mixed_store / "run"}),
     ]:
@@ -249,7 +252,8 @@ def test_fine_tuning_into_another_preset_gives_that_preset_or_is_refused(
 
 
 def test_another_models_weights_are_refused_and_leave_no_folder(mixed_store, run, tmp_path):
-    write_tensors(run / "model.safetensors", {"weight": torch.ones(3)}, Progress())
+    settings = load_model(run).settings
+    write_tensors(run / "model.safetensors", {"weight": torch.ones(3)}, settings, Progress())
     with pytest.raises(SkyError, match="another model's"):
         train(mixed_store, run=tmp_path / "new", init=run, kimg=1)
     assert not (tmp_path / "new").exists()
@@ -272,7 +276,11 @@ def test_damaged_and_newer_runs_are_refused(mixed_store, run):
     checkpoint.write_bytes(checkpoint.read_bytes()[:-100])
     with pytest.raises(SkyError, match="damaged"):
         train(mixed_store, run=run, kimg=1)
-    manifest.write_text(json.dumps(json.loads(manifest.read_bytes()) | {"version": 2}))
+    fields = json.loads(manifest.read_bytes())
+    manifest.write_text(json.dumps(fields | {"settings": fields["settings"] | {"encoding": None}}))
+    with pytest.raises(SkyError, match="damaged"):
+        load_model(run)
+    manifest.write_text(json.dumps(fields | {"version": 2}))
     with pytest.raises(SkyError, match="newer"):
         load_model(run)
     manifest.write_text("[]")

@@ -31,6 +31,8 @@ _PALETTE_SKIES, _PALETTE_WIDTH = 256, 64
 
 class CloudNetSettings(AdversarialSettings):
     projection: Literal["stereographic"] = "stereographic"
+    sun_in_image: Literal[False] = False
+    conditioned: Literal[True] = True
     channels: Channels = 16, 44, 76
     discriminator_channels: Channels = 16, 32, 64, 96
     patch: int = Field(48, ge=16, multiple_of=8)
@@ -83,7 +85,7 @@ class CloudNetObjective(Objective):
             guess = first_guess(Atmosphere(entry.sun_direction), entry.cloud_cover, dome)
             valid, cloud = skies.pyramid.read_masks(index, dome.width)
             # A sun known only by its glow may be far from where it is thought to be.
-            placed, closed = entry.sun_source != "glow", entry.cloud_cover > 0.95
+            placed, closed = not entry.sun_is_guessed, entry.cloud_cover > 0.95
             closed &= entry.sun_elevation > 10
             misses.append(stops - guess)
             clear.append(torch.from_numpy(valid & (cloud < 0.15) & placed)[None])
