@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import NDArray
 from scipy.spatial.transform import Rotation
 
 from skyprep.arrays import Floats
@@ -28,7 +28,7 @@ _LEVEL_DEG = 3.0
 _SHIFTED_WITHIN_DEG, _FEWEST_SHIFTED = 1.0, 2
 
 
-def _hours_later(hours: ArrayLike, site: Site) -> Rotation:
+def _hours_later(hours: NDArray[np.int_], site: Site) -> Rotation:
     """Return the turns of the sky about the celestial pole."""
     pole = Direction(0, site.latitude).vector
     return Rotation.from_rotvec(-15.0 * np.outer(hours, pole), degrees=True)
@@ -116,7 +116,9 @@ class Calibration:
         seen = self.fit.lens.to_directions(*np.array([s.sun for s in self.sightings]).T)
         suns = np.array([sun.vector for sun in self.track])
         for hours in (-1, 1):
-            errors = angle_between(seen, _hours_later([hours], self.given.site).apply(suns))
+            errors = angle_between(
+                seen, _hours_later(np.array([hours]), self.given.site).apply(suns)
+            )
             fits = np.flatnonzero(~self.fit.used & (errors < _SHIFTED_WITHIN_DEG))
             if len(fits) >= _FEWEST_SHIFTED:
                 return [self.sightings[index] for index in fits]

@@ -134,15 +134,19 @@ def _linear_counts(path: Path, page: tifffile.TiffPage) -> Counts:
     """Return rows × columns × samples of the whole stored image."""
     shape = *page.shape[:2], page.samplesperpixel
     try:
-        counts = page.asarray(maxworkers=1).reshape(shape)
-    except _UNREADABLE:  # LibRaw forgives more of what makers write, and applies the table itself.
-        return np.atleast_3d(decode(path).raw_image)[..., : shape[2]].reshape(shape)
+        counts, table = page.asarray(maxworkers=1), _integers(page, "LinearizationTable")
+    except _UNREADABLE:
+        if page.compression != tifffile.COMPRESSION.JPEG:
+            raise
+        # LibRaw forgives more of the lossless JPEG that makers write, and applies the table itself.
+        counts, table = np.atleast_3d(decode(path).raw_image)[..., : shape[2]], []
+    counts = counts.reshape(shape)
     for axis, name in enumerate(("Row", "Column")):
         (fields,) = _integers(page, f"{name}InterleaveFactor", 1)
         if fields > 1:
             stored_order = np.argsort(np.arange(shape[axis]) % fields, kind="stable")
             counts = counts.take(np.argsort(stored_order), axis)
-    if table := _integers(page, "LinearizationTable"):
+    if table:
         return np.array(table, np.uint16).take(counts, mode="clip")
     return counts.astype(np.uint16, copy=False)
 

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from skyprep.atomic import check_writable
 from skyprep.batch.jobs import Job, Result, fingerprint
 from skyprep.batch.report import Report
 from skyprep.batch.runner import run_batch
@@ -48,6 +49,7 @@ def merge_folder(
     if destination.is_file() or destination.suffix.lower() == ".exr":
         raise SkyError(f"{destination}: not a folder. Name one for the merged files.")
     captures, failures = scan(source)
+    check_writable(destination)
     if utc_offset:
         _check_one_zone(source, captures)
     # Without its shutter time a file cannot be placed, so it fails alone and spoils no bracket.

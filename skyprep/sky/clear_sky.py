@@ -10,7 +10,7 @@ from skyprep.sky.ephemeris import air_pressure
 
 TYPICAL_AEROSOL = 0.1
 _LUMENS_PER_WATT = 683.0
-_EQUINOX_DAY = 94  # the earth is at its mean distance
+_MEAN_DISTANCE_DAY = 94
 # The analytic fit to the CIE 1931 observer: for X, Y and Z, lobes given as their weight, their
 # peak in nm and their widths below and above it.
 _OBSERVER_LOBES = (
@@ -35,7 +35,7 @@ def sun_irradiance(
     aerosol: Floats | float = TYPICAL_AEROSOL,
     *,
     altitude: float = 0.0,
-    day_of_year: int = _EQUINOX_DAY,
+    day_of_year: int = _MEAN_DISTANCE_DAY,
 ) -> Floats:
     """Return the sun's RGB irradiance on a surface that faces it. See `daylight`."""
     return daylight(elevation, aerosol, altitude=altitude, day_of_year=day_of_year).sun
@@ -46,7 +46,7 @@ def daylight(
     aerosol: Floats | float = TYPICAL_AEROSOL,
     *,
     altitude: float = 0.0,
-    day_of_year: int = _EQUINOX_DAY,
+    day_of_year: int = _MEAN_DISTANCE_DAY,
 ) -> Daylight:
     """Return a clear sky's light, which is 0 once the sun has set.
 

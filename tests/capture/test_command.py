@@ -159,6 +159,13 @@ def test_a_missing_or_empty_folder_is_one_line(raw):
     assert "no RAW files" in merge().stderr
 
 
+def test_an_output_that_cannot_be_written_is_one_line_before_any_work(raw):
+    photograph(raw, 3)
+    (raw.parent / "file").touch()
+    result = merge("raw", "file/hdr")
+    assert result.exit_code == 1 and len(result.output.splitlines()) == 1
+
+
 @pytest.mark.skipif(not Path("/proc/self/io").exists(), reason="counts bytes through /proc")
 def test_a_header_is_read_without_the_pixels(raw):
     def bytes_read():

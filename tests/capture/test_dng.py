@@ -2,10 +2,12 @@
 
 import os
 import struct
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 import rawpy
+import tifffile
 
 from skyprep.capture.develop import merge_bracket
 from skyprep.capture.libraw import decode, picture_area, read_with_libraw
@@ -151,6 +153,15 @@ def test_a_camera_calibration_counts_only_for_its_own_profile(tmp_path, profile,
 def test_what_cannot_be_merged_is_refused_by_name(tmp_path, tags, cause):
     with pytest.raises(SkyError, match=cause):
         read_raw(dng(tmp_path, tags))
+
+
+def test_pixels_that_only_libraw_decodes_keep_their_tags(tmp_path, monkeypatch):
+    path, sensor = tmp_path / "a.dng", Sensor(margins=(3, 5, 0, 0))
+    counts = expose(scene(sun=0, shape=(260, 300)), sensor, SHOT, None)
+    write_dng(path, counts, sensor, SHOT, lossless=True, extra_tags=opcode_list(2, gain_map([0])))
+    monkeypatch.setattr(tifffile.TiffPage, "asarray", Mock(side_effect=ValueError))
+    frame = read_raw(path)
+    assert np.array_equal(frame.counts, counts) and frame.shading.gains
 
 
 def test_libraw_reads_a_name_that_is_not_utf_8(tmp_path):
