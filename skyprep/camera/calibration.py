@@ -12,7 +12,7 @@ from skyprep.camera.file import Camera
 from skyprep.camera.fit import MIN_SIGHTINGS, fit_lens
 from skyprep.camera.report import Calibration
 from skyprep.camera.sightings import Sighting, lens_over_frame, sight
-from skyprep.errors import SkyError
+from skyprep.errors import SkyError, one_line
 from skyprep.geometry.lens import FisheyeLens
 from skyprep.metadata import Site
 from skyprep.sky.ephemeris import sun_track
@@ -77,14 +77,12 @@ def _read_frames(folder: Path) -> tuple[list[Sighting], list[str]]:
     def attempt(path: Path) -> Sighting | str:
         try:
             return sight(path)
-        except SkyError as error:
-            return str(error)
-        except OSError as error:
-            return f"{path}: {error.strerror}. Check the file."
+        except (SkyError, OSError) as error:
+            return one_line(error)
 
     errors: list[OSError] = []
     results = list(in_threads(attempt, _find_frames(folder, errors)))
-    results += [f"{error.filename}: {error.strerror}." for error in errors]
+    results += map(one_line, errors)
     frames = [result for result in results if isinstance(result, Sighting)]
     failures = [result for result in results if isinstance(result, str)]
     if not frames:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from skyprep.capture.exif import read_exif
 from skyprep.capture.grouping import Capture
-from skyprep.errors import SkyError
+from skyprep.errors import SkyError, one_line
 from skyprep.walk import files_under
 
 _FORMATS = (
@@ -22,16 +22,14 @@ def scan(source: Path) -> tuple[list[Capture], list[str]]:
     failures: list[str] = []
 
     def unreadable(error: OSError) -> None:
-        failures.append(f"{error.filename}: {error.strerror}.")
+        failures.append(one_line(error))
 
     single = [source] if source.suffix.lower() in RAW_SUFFIXES else []
     for path in files_under(source, RAW_SUFFIXES, unreadable) if source.is_dir() else single:
         try:
             exif = read_exif(path)
-        except SkyError as error:
-            failures.append(str(error))
-        except OSError as error:
-            failures.append(f"{path}: {error.strerror}.")
+        except (SkyError, OSError) as error:
+            failures.append(one_line(error))
         else:
             # A DNG converted from the file beside it is the same frame.
             time = exif.captured_at and exif.captured_at.replace(microsecond=0, tzinfo=None)
