@@ -10,8 +10,9 @@ from pathlib import Path
 
 import numpy as np
 
-from skymodel.synthesis.controls import CloudMask, Controls
+from skymodel.synthesis.controls import Controls
 from skymodel.synthesis.generator import Generator
+from skymodel.synthesis.mask import CloudMask
 from skyprep.colour import WHITE_LUMINANCE, luminance
 from skyprep.geometry.directions import Direction, angle_between
 from skyprep.geometry.projections import LatLong, Stereographic
@@ -21,7 +22,7 @@ from skyprep.sky.clear_sky import daylight
 from skyprep.sky.clouds import cloud_cover, cloud_probability
 from skyprep.sky.illuminance import illuminance
 
-_FIRST_SEED = 1100  # well clear of the seeds on which the model's constants were chosen
+_FIRST_SEED = 3000  # well clear of the seeds on which the model's constants were chosen
 Figures = Iterator[tuple[str, float]]
 _PANORAMA, _MASK = LatLong(1024), Stereographic(512)
 

@@ -8,8 +8,9 @@ __all__, __getattr__ = exports(
         "evaluation.api": "evaluate",
         "run": "load_model",
         "synthesis.api": "generate",
-        "synthesis.controls": "CloudMask Controls",
+        "synthesis.controls": "Controls",
         "synthesis.generator": "Generator",
+        "synthesis.mask": "CloudMask",
         "training.api": "train",
     },
 )

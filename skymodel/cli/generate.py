@@ -1,5 +1,8 @@
 """`skymodel generate`."""
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -38,7 +41,8 @@ def command(out: Path, cloud_mask: Path | None, no_sun: bool, **options: Any) ->
 
     The seed picks the sun and the cloud cover where they are not given.
     """
-    from skymodel.synthesis.controls import CloudMask, Controls
+    from skymodel.synthesis.controls import Controls
+    from skymodel.synthesis.mask import CloudMask
 
     if options["blend"] is None:
         options["blend"] = 0.0 if options["blend_seed"] is None else 0.5
@@ -46,19 +50,17 @@ def command(out: Path, cloud_mask: Path | None, no_sun: bool, **options: Any) ->
         field.name: options.pop(field.name) for field in fields(Controls) if field.name in options
     }
     if cloud_mask:
-        if options["preview"] and options["preview"].resolve() == cloud_mask.resolve():
-            raise click.UsageError(f"{cloud_mask}: the preview would overwrite the mask.")
-        square = options["projection"].replace("latlong", "stereographic")
-        asked["cloud_mask"] = CloudMask.read(cloud_mask, square)
+        asked["cloud_mask"] = CloudMask.read(cloud_mask, options["projection"])
     try:
         controls = Controls(**asked)
     except SkyError as error:
         raise click.UsageError(str(error)) from error
 
-    from rich.console import Console
-    from rich.progress import Progress
+    with _never_collected():
+        from rich.console import Console
+        from rich.progress import Progress
 
-    from skymodel.synthesis.api import generate
+        from skymodel.synthesis.api import generate
 
     console = Console(stderr=True)
     with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
@@ -71,3 +73,14 @@ def command(out: Path, cloud_mask: Path | None, no_sun: bool, **options: Any) ->
             **options,
         )
     click.echo(f"Wrote {written[0]}" + (f" to {written[-1]}." if len(written) > 1 else "."))
+
+
+@contextmanager
+def _never_collected() -> Iterator[None]:
+    """Searching PyTorch's modules for garbage, as they load and at exit, takes half a second."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()

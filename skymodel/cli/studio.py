@@ -21,6 +21,7 @@ def command(
     if not (find_spec("fastapi") and find_spec("uvicorn")):
         raise click.ClickException("the studio is an extra: pip install 'skydome[studio]'")
 
+    import signal
     import webbrowser
     from threading import Thread
 
@@ -31,4 +32,7 @@ def command(
         if not no_browser:  # some browsers do not return until they are closed
             Thread(target=webbrowser.open, args=[address], daemon=True).start()
 
+    # Closing the terminal stops it in good order too, so that no partial export is left.
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:
+        signal.signal(signal.SIGHUP, lambda *_: signal.raise_signal(signal.SIGTERM))
     serve(run, port=port, out=out, device=device, ready=ready)

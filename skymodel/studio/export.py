@@ -14,7 +14,7 @@ import psutil
 from skymodel.studio import worker
 from skymodel.studio.messages import Order
 from skymodel.studio.workspace import Workspace
-from skymodel.synthesis.sidecar import sidecar_path
+from skymodel.synthesis.sidecar import copy_sidecar, sidecar_path
 from skyprep.errors import SkyError
 
 _LOW_PRIORITY = getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", 10)
@@ -26,17 +26,15 @@ class Export:
     def __init__(self, workspace: Workspace, order: Order) -> None:
         self.state: Literal["running", "done", "cancelled", "failed"] = "running"
         self.progress, self.error = 0.0, ""
-        self.path, mask = workspace.new_path(order), workspace.save_mask(order)
-        self.files = {"image": self.path, "sun": sidecar_path(self.path)}
-        if mask:
-            self.files["mask"] = mask
+        mask = workspace.save_mask(order)
+        self.files = {"mask": mask} if mask else {}
 
         workspace.folder.mkdir(parents=True, exist_ok=True)
         self._staging = TemporaryDirectory(prefix=".export-", dir=workspace.folder)
-        staged = Path(self._staging.name, self.path.name)
+        staged = Path(self._staging.name, "sky.exr")
         job = worker.Job(workspace=workspace, order=order, mask=mask, path=staged)
         self._process, self._cancelled = _start(job), Event()
-        self._watcher = Thread(target=self._watch, args=[staged], name="export")
+        self._watcher = Thread(target=self._watch, args=[job], name="export")
         self._watcher.start()
 
     def status(self) -> dict[str, Any]:
@@ -44,7 +42,7 @@ class Export:
             "state": self.state,
             "progress": self.progress,
             "error": self.error,
-            "path": str(self.path),
+            "path": str(self.files.get("image", "")),
             "files": {kind: path.name for kind, path in self.files.items()},
         }
 
@@ -57,12 +55,15 @@ class Export:
     def wait(self) -> None:
         self._watcher.join()
 
-    def _watch(self, staged: Path) -> None:
+    def _watch(self, job: worker.Job) -> None:
         try:
             with self._staging:
                 self._follow()
-                sidecar_path(staged).rename(self.files["sun"])
-                staged.rename(self.path)
+                # Named only now, as another studio or a copied command may have been quicker.
+                path = job.workspace.new_path(job.order)
+                copy_sidecar(job.path, path)
+                job.path.rename(path)
+            self.files = {"image": path, "sun": sidecar_path(path)} | self.files
             self.progress, self.state = 1.0, "done"
         except (SkyError, OSError) as error:
             if self._cancelled.is_set():

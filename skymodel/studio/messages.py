@@ -5,7 +5,8 @@ from typing import Literal
 import numpy as np
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 
-from skymodel.synthesis.controls import CloudMask, Controls
+from skymodel.synthesis.controls import Controls
+from skymodel.synthesis.mask import CloudMask
 from skyprep.geometry.directions import Direction
 from skyprep.geometry.projections import Stereographic
 from skyprep.metadata import Site

@@ -1,5 +1,6 @@
 """Serving the studio on loopback."""
 
+import gc
 import socket
 from collections.abc import Callable
 from contextlib import suppress
@@ -10,6 +11,7 @@ import uvicorn
 
 from skymodel.studio.app import create_app
 from skymodel.studio.workspace import Workspace
+from skymodel.synthesis.outputs import check_writable
 from skyprep.errors import SkyError
 from skyprep.threads import core_count
 
@@ -28,14 +30,14 @@ def serve(
 
     Port 0 is any free one. So is None, if the usual port is taken.
     """
-    if Path(out).is_file():
-        raise SkyError(f"{out}: is a file. Name a folder for exports with --out.")
+    check_writable(Path(out), "Name a folder for exports with --out.")
     # Torch's threads wait for each other after every small step, so one on a busy core stalls all.
     torch.set_num_threads(max(1, core_count() // 4))
     with _listen(port) as listener:
         app = create_app(
             Workspace(Path(out).resolve(), Path(run).resolve() if run else None, device)
         )
+        gc.freeze()  # or a preview would now and then wait for a search of all PyTorch's objects
         config = uvicorn.Config(app, log_level="warning", ws="none", timeout_graceful_shutdown=3)
         with suppress(KeyboardInterrupt):
             ready(f"http://{HOST}:{listener.getsockname()[1]}/")

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from skymodel.studio.messages import MASK, Order
+from skymodel.studio.messages import Order
 from skymodel.studio.workspace import Workspace
 from skymodel.synthesis.api import generate
-from skymodel.synthesis.controls import CloudMask
+from skymodel.synthesis.mask import CloudMask
 from skyprep.errors import SkyError
 
 PROGRESS = "done "
@@ -25,8 +25,7 @@ class Job(BaseModel):
 def carry_out(job: Job) -> None:
     order, controls = job.order, job.order.composition.controls()
     if job.mask:  # from the file, as the copied command has it
-        square = order.projection.replace("latlong", MASK.name)
-        controls = replace(controls, cloud_mask=CloudMask.read(job.mask, square))
+        controls = replace(controls, cloud_mask=CloudMask.read(job.mask, order.projection))
     generate(
         job.path,
         controls,

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from skymodel.studio.messages import MASK, Order
-from skymodel.synthesis.controls import CloudMask
+from skymodel.synthesis.mask import CloudMask
 from skymodel.synthesis.sidecar import sidecar_path
 from skyprep.errors import SkyError
 from skyprep.geometry.projections import PROJECTIONS, Dome
@@ -29,7 +29,7 @@ class Workspace:
 
     def new_path(self, order: Order) -> Path:
         """Return a place for the export that no earlier file has."""
-        paths = self._numbered(_stem(order), ".exr")
+        paths = self._numbered(self._stem(order), ".exr")
         return next(path for path in paths if not (path.exists() or sidecar_path(path).exists()))
 
     def save_mask(self, order: Order) -> Path | None:
@@ -66,7 +66,7 @@ class Workspace:
             "--ground": None if asked.ground == "plain" else asked.ground,
             "--device": self.device,
         }
-        words = ["skymodel", "generate", f"{_stem(order)}.exr"]
+        words = ["skymodel", "generate", f"{self._stem(order)}.exr"]
         for name, value in options.items():
             if value is not None:
                 words += [name, str(value)]
@@ -78,9 +78,8 @@ class Workspace:
         yield self.folder / f"{stem}{suffix}"
         yield from (self.folder / f"{stem}-{number}{suffix}" for number in count(2))
 
-
-def _stem(order: Order) -> str:
-    return f"sky-{_digest(order.model_dump_json().encode())}"
+    def _stem(self, order: Order) -> str:
+        return f"sky-{_digest(order.model_dump_json().encode() + os.fsencode(self.run or ''))}"
 
 
 def _digest(content: bytes) -> str:

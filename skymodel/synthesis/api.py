@@ -6,12 +6,17 @@ from dataclasses import replace
 from datetime import datetime, timedelta, timezone
 from pathlib import Path
 
+import numpy as np
+
 from skymodel.synthesis.controls import Controls
 from skymodel.synthesis.generator import Generator
-from skymodel.synthesis.sidecar import write_sidecar
+from skymodel.synthesis.outputs import check_outputs, output_names
+from skymodel.synthesis.sidecar import sidecar_path, write_sidecar
+from skyprep.arrays import Floats
 from skyprep.errors import SkyError
 from skyprep.geometry.projections import projection_named
 from skyprep.preview import auto_exposure, save_png, tonemap
+from skyprep.sky.ephemeris import sun_track
 
 MAX_FRAMES = 100_000
 _PREVIEW_WIDTH = 1024
@@ -40,33 +45,43 @@ def generate(
     `count` steps through seeds, and `until` through time, `every` minutes apart. Several skies
     are numbered: sky_0000.exr, sky_0001.exr. `progress(fraction)` may raise to cancel.
     """
-    path, target = Path(path), projection_named(projection, size)
-    for name, suffix in ((path, ".exr"), (preview, ".png")):
-        if name and Path(name).suffix.lower() != suffix:
-            raise SkyError(f"{name}: the name must end in {suffix}.")
-    frames = _frames(controls or Controls(), count, until, every)
+    target, controls = projection_named(projection, size), controls or Controls()
+    frames = _frames(controls, count, until, every)
+    numbers = len(frames) if count > 1 or until else None
+    images = output_names(path, ".exr", numbers)
+    pictures = output_names(preview, ".png", numbers) if preview else []
+    mask = controls.cloud_mask
+    check_outputs([*images, *map(sidecar_path, images), *pictures], mask.source if mask else None)
+
     generator = run if isinstance(run, Generator) else Generator(run, device)
-    for frame in frames:  # a time-lapse that runs into the night fails before it writes anything
-        generator.conditions(frame)
+    exposure = None
+    if until:
+        heights = _sun_elevations(frames)
+        # A time-lapse that runs into the night fails at its first dark frame, with nothing written.
+        generator.conditions(frames[np.argmax(heights < generator.lowest_sun)])
+        if pictures:  # one exposure for the whole film
+            exposure = auto_exposure(generator.dome(frames[heights.argmax()], draft=True)[0].pixels)
 
-    def numbered(name: Path | str, index: int) -> Path:
-        name = Path(name)
-        return name.with_stem(f"{name.stem}_{index:04d}") if count > 1 or until else name
-
-    for index, frame in enumerate(frames):
+    for index, (frame, image) in enumerate(zip(frames, images, strict=True)):
         render = generator.render(frame)
 
         def advance(share: float, done: int = index) -> None:
             if progress:
                 progress((done + share) / len(frames))
 
-        render.write(numbered(path, index), target, ground, sun, advance)
-        write_sidecar(numbered(path, index), render.base.metadata, disc_drawn=sun)
-        if preview:
+        render.write(image, target, ground, sun, advance)
+        write_sidecar(image, render.base.metadata, disc_drawn=sun)
+        if pictures:
             small = render.sky(replace(target, width=min(size, _PREVIEW_WIDTH)), ground, sun)
-            picture = tonemap(small.pixels, auto_exposure(render.base.pixels))
-            save_png(numbered(preview, index), picture)
-    return [numbered(path, index) for index in range(len(frames))]
+            gain = exposure or auto_exposure(render.base.pixels)
+            save_png(pictures[index], tonemap(small.pixels, gain))
+    return images
+
+
+def _sun_elevations(frames: list[Controls]) -> Floats:
+    assert frames[0].site
+    track = sun_track([frame.at for frame in frames if frame.at], frames[0].site)
+    return np.array([sun.elevation for sun in track])
 
 
 def _frames(
@@ -79,9 +94,9 @@ def _frames(
     start = first.at
     if not (start and until and every and count == 1):
         raise SkyError("a time-lapse takes --at, --site, --until and --every, and no --count.")
-    if not (start.tzinfo and until.tzinfo):
+    if not until.tzinfo:
         raise SkyError("a time-lapse needs times with their zone, such as 2027-06-21T18:30+02:00.")
-    start = start.astimezone(timezone(start.utcoffset() or timedelta()))  # no summer-time jumps
+    start = start.replace(tzinfo=timezone(start.utcoffset() or timedelta()))  # no summer-time jump
     steps = (until - start).total_seconds() / 60 / every
     if not (0 < every < math.inf and 0 <= steps < MAX_FRAMES):
         raise SkyError(f"--until must come after --at, by fewer than {MAX_FRAMES} times --every.")

@@ -88,10 +88,10 @@ class Generator:
                 raise SkyError(f"a {self.model.settings.model} model takes no cloud mask.")
             return sun, cover
         if sun and sun.elevation < self.lowest_sun:
-            when = f"at {controls.at.isoformat()} " if controls.at else ""
+            when = f"at {controls.at.isoformat(timespec='seconds')} " if controls.at else ""
             raise SkyError(
-                f"{when}the sun is {-sun.elevation:.1f}° below the horizon, and this model stops "
-                f"at {abs(self.lowest_sun):.1f}° below. Choose a time or a sun nearer to daylight."
+                f"{when}the sun is {-sun.elevation:.3g}° below the horizon, and this model stops "
+                f"at {abs(self.lowest_sun):.3g}° below. Choose a time or a sun nearer to daylight."
             )
         self.model.check(
             controls.seed, sun, cover, controls.truncation, controls.blend_seed, controls.blend

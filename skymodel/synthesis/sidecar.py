@@ -24,6 +24,15 @@ def write_sidecar(image: Path, metadata: Metadata, *, disc_drawn: bool) -> None:
         "image": image.name,
         "sun": metadata.sun and _describe(metadata.sun) | {"in_image": disc_drawn},
     }
+    _save(image, record)
+
+
+def copy_sidecar(source: Path, image: Path) -> None:
+    """Give `image` the sidecar of the image `source`."""
+    _save(image, json.loads(sidecar_path(source).read_bytes()) | {"image": image.name})
+
+
+def _save(image: Path, record: dict[str, Any]) -> None:
     with atomic_path(sidecar_path(image)) as partial:
         partial.write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
 

@@ -1,10 +1,13 @@
+import json
 import shlex
+import signal
 import socket
 from base64 import b64encode
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+import httpx
 import numpy as np
 import pytest
 import torch
@@ -17,7 +20,7 @@ from skymodel.studio.export import Export
 from skymodel.studio.messages import MASK, Order
 from skymodel.studio.worker import Job, carry_out
 from skymodel.training.api import train
-from tests.studio.support import decoded
+from tests.studio.support import decoded, running_studio
 from tests.training.support import TINY, mixed_skies, store_of
 
 CLEAR = {"sun": {"azimuth": 90, "elevation": 30}, "cloud_cover": 0}
@@ -139,6 +142,28 @@ def test_earlier_exports_and_retouched_masks_are_kept(workspace):
     assert mask.read_bytes() == b"mine"
 
 
+def test_a_file_that_appears_during_an_export_is_kept(workspace, tmp_path):
+    workspace, order = replace(workspace, folder=tmp_path), Order(composition=CLEAR, size=16)
+    theirs = workspace.new_path(order)
+    export = Export(workspace, order)
+    theirs.write_bytes(b"mine")
+    export.wait()
+    assert theirs.read_bytes() == b"mine"
+    assert json.loads(export.files["sun"].read_text())["image"] == export.files["image"].name
+    assert set(tmp_path.iterdir()) == {theirs, *export.files.values()}
+
+
+@pytest.mark.skipif(not hasattr(signal, "SIGHUP"), reason="no such signal here")
+def test_closing_the_terminal_leaves_no_partial_export(tmp_path):
+    with running_studio("--out", str(tmp_path)) as (address, process):
+        order = {"composition": CLEAR, "size": 16384}
+        assert httpx.post(f"{address}api/export", json=order, trust_env=False).is_success
+        assert list(tmp_path.iterdir())
+        process.send_signal(signal.SIGHUP)
+        process.wait()
+    assert not list(tmp_path.iterdir())
+
+
 def test_a_folder_that_cannot_be_made_is_explained(workspace, tmp_path):
     (tmp_path / "file").touch()
     app = create_app(replace(workspace, folder=tmp_path / "file" / "skies"))
@@ -174,6 +199,7 @@ def test_a_bad_start_gives_one_line(tmp_path, request):
         for options, cause in (
             (["--port", str(taken.getsockname()[1])], "--port"),
             (["--port", "0", "--run", str(tmp_path)], str(tmp_path)),
+            (["--port", "0", "--out", f"{__file__}/skies"], "--out"),
         ):
             result = CliRunner().invoke(main, ["studio", "--no-browser", *options])
             assert result.exit_code == 1

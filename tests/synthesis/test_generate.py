@@ -1,19 +1,24 @@
 import json
 from datetime import datetime
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pytest
 from click.testing import CliRunner
-from PIL import Image
+from PIL import ExifTags, Image
 
 from skymodel.cli.main import main
-from skymodel.synthesis.controls import CloudMask, Controls
+from skymodel.synthesis import api
+from skymodel.synthesis.controls import Controls
 from skymodel.synthesis.generator import Generator
+from skymodel.synthesis.mask import CloudMask
 from skymodel.training.api import train
 from skyprep.colour import luminance
+from skyprep.errors import SkyError
 from skyprep.formats.read import read_sky
 from skyprep.geometry.directions import Direction
 from skyprep.geometry.projections import Stereographic
+from skyprep.metadata import Site
 from skyprep.sky.clouds import cloud_probability
 from tests.training.support import TINY, mixed_skies, store_of
 
@@ -117,6 +122,58 @@ def test_a_bad_request_names_its_cause_and_writes_nothing(generate, tmp_path, wo
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (["s.exr", "--preview", "file/p.png"], "file: cannot write there"),
+        (["taken.exr"], "taken.sun.json: is a folder"),
+        (
+            ["s.exr", "--cloud-mask", "p_0001.png", "--preview", "p.png", "--count", "2"],
+            "the cloud",
+        ),
+    ],
+)
+def test_outputs_are_checked_before_any_is_written(generate, tmp_path, words, cause):
+    (tmp_path / "file").touch()
+    (tmp_path / "taken.sun.json").mkdir()
+    Image.fromarray(left_half()).save("p_0001.png")
+    assert cause in generate(*words, "--size", "16").output
+    assert len(list(tmp_path.iterdir())) == 3
+
+
+def test_a_time_lapses_previews_darken_as_the_sun_sinks(generate, tmp_path):
+    span = ["--at", "2027-03-01T16:00-07:00", "--until", "2027-03-01T17:45-07:00", "--every", "105"]
+    generate("t.exr", *span, *GOLDEN, *SMALL, "--preview", "t.png")
+    shown, light = [], []
+    for name in "t_0000", "t_0001":
+        shown.append(((Image.open(f"{name}.png").getpixel((0, 6))[2] / 255 + 0.055) / 1.055) ** 2.4)
+        light.append(read_sky(f"{name}.exr").pixels[6, 0, 2])
+    assert light[1] < light[0] / 2
+    assert shown[1] / shown[0] == pytest.approx(light[1] / light[0], rel=0.05)
+
+
+def test_a_time_lapse_keeps_its_step_when_the_clocks_change(shipped, tmp_path):
+    start, end = (datetime(2027, 3, 28, hour, tzinfo=ZoneInfo("Europe/Oslo")) for hour in (1, 4))
+    controls = Controls(at=start, site=Site(0, 170), cloud_cover=0)
+    paths = api.generate(tmp_path / "t.exr", controls, run=shipped, size=8, until=end, every=60)
+    times = [read_sky(path).metadata.captured_at.timestamp() for path in paths]
+    assert np.diff(times).tolist() == [3600, 3600]
+
+
+@pytest.mark.parametrize(
+    ("make", "cause"),
+    [
+        (lambda: Controls(drift_km=np.nan), "drift_km"),
+        (lambda: Controls(at=datetime(2027, 6, 21, 12), site=Site(0, 0)), "no time zone"),
+        (lambda: CloudMask(np.full((8, 8), np.nan), Stereographic(8)), "finite"),
+        (lambda: CloudMask(np.zeros((4, 4)), Stereographic(8)), "each pixel"),
+    ],
+)
+def test_impossible_controls_are_refused(make, cause):
+    with pytest.raises(SkyError, match=cause):
+        make()
+
+
 def left_half():
     return np.repeat([[255] * 8 + [0] * 8], 16, axis=0).astype(np.uint8)
 
@@ -132,6 +189,21 @@ def left_half():
 def test_a_mask_reads_the_same_however_it_was_saved(picture, tmp_path):
     picture.save(tmp_path / "mask.png")
     assert CloudMask.read(tmp_path / "mask.png").values == pytest.approx(left_half() / 255)
+
+
+def test_a_float_tiff_and_a_turned_photo_read_as_they_are_shown(tmp_path):
+    Image.fromarray(left_half() / np.float32(255)).save(tmp_path / "float.tif")
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6  # turn clockwise to view
+    Image.fromarray(np.rot90(left_half())).save(tmp_path / "turned.jpg", exif=exif)
+    for path in tmp_path.iterdir():
+        assert CloudMask.read(path).values == pytest.approx(left_half() / 255, abs=0.02), path
+
+
+def test_black_strokes_on_an_empty_layer_are_not_taken_for_a_clear_sky(tmp_path):
+    Image.fromarray(np.dstack([0 * left_half(), left_half()])).save(tmp_path / "mask.png")
+    with pytest.raises(SkyError, match="Paint in white"):
+        CloudMask.read(tmp_path / "mask.png")
 
 
 def test_a_latlong_mask_puts_cloud_in_the_east(tmp_path):

@@ -1,0 +1,39 @@
+"""Naming the files of a request, and making sure of them before any work is done."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from tempfile import TemporaryFile
+
+from skyprep.errors import SkyError
+
+
+def output_names(path: Path | str, suffix: str, count: int | None) -> list[Path]:
+    """Return the name itself, or with a `count` that many numbered ones."""
+    path = Path(path)
+    if path.suffix.lower() != suffix:
+        raise SkyError(f"{path}: the name must end in {suffix}.")
+    if count is None:
+        return [path]
+    return [path.with_stem(f"{path.stem}_{index:04d}") for index in range(count)]
+
+
+def check_outputs(paths: Iterable[Path], source: Path | None) -> None:
+    """Refuse files that cannot be written, or that would replace `source`."""
+    folders = set()
+    for path in paths:
+        folders.add(path.parent)
+        if path.is_dir():
+            raise SkyError(f"{path}: is a folder. Choose another name.")
+        if source and source.exists() and path.exists() and path.samefile(source):
+            raise SkyError(f"{path}: would overwrite the cloud mask. Choose another name.")
+    for folder in folders:
+        check_writable(folder)
+
+
+def check_writable(folder: Path, way_out: str = "Choose another folder.") -> None:
+    """Refuse a folder that can neither be written in nor made. Nothing is left behind."""
+    try:
+        nearest = next(each for each in (folder, *folder.parents) if each.exists())
+        TemporaryFile(dir=nearest).close()
+    except OSError as error:
+        raise SkyError(f"{folder}: cannot write there ({error.strerror}). {way_out}") from error
