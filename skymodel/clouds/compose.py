@@ -5,11 +5,10 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 import torch
-from torch import Tensor
 
 from skymodel.clouds.layout import lay_out, rays_of
 from skymodel.clouds.palette import inner_aureole, sun_share
-from skymodel.clouds.volume import cloud_volume
+from skymodel.clouds.volume import Volume, cloud_volume
 from skymodel.networks.base import SeededRandomness
 from skymodel.networks.cloudnet import CloudNet
 from skymodel.networks.painter import Sketch
@@ -26,8 +25,11 @@ from skyprep.sky.illuminance import illuminance
 _SUN_BLUR_DEG = 0.6  # softens the moment at which a cloud's edge crosses the sun
 # The palette is fitted to whatever passes for cloud, and much of that lets blue sky through.
 _SOLID_GAIN = 1.55
-_BRUSH_BLUR_DEG, _BRUSH_GAPS = 2.1, 0.02
+_BRUSH_BLUR_DEG, _BRUSH_WOBBLE_DEG, _BRUSH_GAPS = 1.6, 1.1, 0.02
 _NO_DISC = 0.01  # below this share of the beam, the cloud's own glow stands for the sun
+_GRAIN_STOPS = 0.15
+# The atmosphere scatters once along each ray, so past this share of civil twilight it turns olive.
+_TWILIGHT_SHARE = 0.55
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,19 +59,21 @@ def compose(
     haze, kind, *style = np.tanh(
         0.8 * weather.truncation * randomness.normal(6).cpu().numpy()
     ).tolist()
-    air = Atmosphere(sun, aerosol=0.075 * 1.8**haze)
+    glow = replace(sun, elevation=max(sun.elevation, _TWILIGHT_SHARE * sun.elevation))
+    air = Atmosphere(glow, aerosol=0.075 * 1.8**haze)
+    even = np.isscalar(weather.cover)
     # A thin sheet can neither close the sky nor hold a painted outline.
-    sheet = min(max(3 * kind, 0), 1) * (1 - cover**4) * np.isscalar(weather.cover)
+    sheet = min(max(3 * kind, 0), 1) * (1 - cover**4) * even
     volume = cloud_volume(randomness, style, sheet, weather.drift)
-    layout = lay_out(volume, dome, sun, _loosened(weather.cover, cover, dome))
+    murk = (0.22 * max(haze, 0) - 0.09 * style[-1] - 0.06) * even  # from pale air, and soft edges
+    layout = lay_out(volume, dome, sun, _loosened(weather.cover, cover, dome, volume), murk)
 
     smooth = network.palette.colours(air, cover, Stereographic(dome.width // 2))
     clear, cloud = (_at_size(part, dome) for part in smooth)
     clear += inner_aureole(air, rays)
-    level = (angles * np.maximum(rays[..., 2], 0)).astype(np.float32).ravel()
 
     def on_ground(pixels: Image) -> float:
-        return float(luminance(level @ pixels.reshape(-1, 3)))
+        return float(luminance(Sky(pixels, dome).irradiance()))
 
     if clear_sky:
         theirs = extend(reproject(clear_sky, dome).pixels, dome.covered())
@@ -78,8 +82,7 @@ def compose(
     if cover > 0 and weather.painted:
         pixels = _painted(network, pixels, layout.opacity, rays, weather)
 
-    passed = _beam_passed(layout.opacity, rays, sun) * (1 - cover**12)
-    passed = max(passed - _NO_DISC, 0) / (1 - _NO_DISC)
+    passed = _beam_passed(layout.opacity, rays, sun)
     if clear_sky:
         metadata, their_sun = clear_sky.metadata, clear_sky.metadata.sun
         beam = np.array(their_sun.irradiance if their_sun else (0, 0, 0)) * passed
@@ -91,11 +94,17 @@ def compose(
     return Sky(pixels * dome.covered()[..., None], dome, metadata), layout.opacity
 
 
-def _loosened(painted: Image | float, mean: float, dome: Stereographic) -> Image | float:
+def _loosened(
+    painted: Image | float, mean: float, dome: Stereographic, volume: Volume
+) -> Image | float:
     """Let the clouds keep shapes of their own. Held strictly, a brush stroke would be a slab."""
     if not isinstance(painted, np.ndarray):
         return painted
-    soft = cv2.GaussianBlur(painted, (0, 0), np.radians(_BRUSH_BLUR_DEG) / dome.pixel_angle)
+    degree = float(np.radians(1) / dome.pixel_angle)
+    soft = cv2.GaussianBlur(painted, (0, 0), _BRUSH_BLUR_DEG * degree)
+    wobble = _at_size(volume.plan[:256, :256], dome) * _BRUSH_WOBBLE_DEG * degree
+    y, x = np.indices(dome.shape, np.float32)
+    soft = cv2.remap(soft, x + wobble, y + wobble.T, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
     # Overhead, a given cover shows less cloud than near the horizon, so edges must lean outwards.
     soft += 3 * np.maximum(painted - soft, 0) * (1 - soft) * soft + 0.5 * soft * soft * (1 - soft)
     soft *= (1 - _BRUSH_GAPS * (1 - mean) * soft) * (soft > 0.005)
@@ -115,27 +124,35 @@ def _beam_passed(opacity: Image, rays: Image, sun: Direction) -> float:
     cosines = rays @ sun.vector.astype(np.float32)
     near = cosines > cosines.max() - 1e-3
     weights = np.exp((cosines[near] - cosines.max()) / np.radians(_SUN_BLUR_DEG) ** 2)
-    return float(np.average(1 - opacity[near], weights=weights)) ** 2
+    passed = float(np.average(1 - opacity[near], weights=weights)) ** 2
+    return max(passed - _NO_DISC, 0) / (1 - _NO_DISC)
 
 
 def _painted(
     network: CloudNet, pixels: Image, opacity: Image, rays: Image, weather: Weather
 ) -> Image:
-    mask = np.clip(2.5 * opacity - 0.25, 0, 1)
-    layers = np.dstack([np.log2(pixels + 1e-9), mask, rays[..., 2], rays @ weather.sun.vector])
-    stacked = torch.from_numpy(layers).float().permute(2, 0, 1)[None].contiguous()
-    stops, cloud, up, to_sun = stacked.to(weather.randomness.device).split([3, 1, 1, 1], 1)
-    sketch = Sketch.of(stops, cloud, up, to_sun)
-    finished = _with_nearby_tint(sketch.stops + network.painter(sketch, weather.randomness), stops)
-    return stops.lerp(finished, sketch.near_cloud).exp2()[0].permute(1, 2, 0).cpu().numpy().copy()
+    rough, mask = np.log2(pixels + 1e-9), np.clip(2.5 * opacity - 0.25, 0, 1)
+    to_sun = rays @ weather.sun.vector.astype(np.float32)
+    layers = np.stack([*np.moveaxis(rough, -1, 0), mask, rays[..., 2], to_sun])
+    stacked = torch.from_numpy(layers)[None].to(weather.randomness.device)
+    sketch = Sketch.of(*stacked.split([3, 1, 1, 1], 1))
+    stops = sketch.stops + network.painter(sketch, weather.randomness)
+    painted, share = (np.dstack([*each[0].cpu().numpy()]) for each in (stops, sketch.near_cloud))
+    return np.exp2(rough + share * (_without_fringes(painted, rough, opacity) - rough))
 
 
-def _with_nearby_tint(painted: Tensor, rough: Tensor) -> Tensor:
-    """Keep to tints that the rough picture has close by. Going past them gives coloured fringes."""
-    tint = (rough - rough.mean(1, keepdim=True))[0].permute(1, 2, 0).contiguous().cpu().numpy()
-    least, most = (
-        torch.from_numpy(extreme(tint, np.ones((5, 5), np.uint8))).permute(2, 0, 1).to(painted)
-        for extreme in (cv2.erode, cv2.dilate)
-    )
-    grey = painted.mean(1, keepdim=True)
-    return grey + (painted - grey).clamp(least, most)
+def _without_fringes(painted: Image, rough: Image, opacity: Image) -> Image:
+    """Keep to the tints and stops that the rough picture has close by.
+
+    The painter overshoots at strong edges, which would outline a bright cloud in dark blue.
+    """
+    grey, rough_grey = (each @ np.full((3, 3), 1 / 3, np.float32) for each in (painted, rough))
+    painted = grey + np.clip(painted - grey, *_range_nearby(rough - rough_grey))
+    darkest, brightest = _range_nearby(rough)
+    inside_cloud = _range_nearby(opacity)[0][..., None]
+    return np.clip(painted, darkest - _GRAIN_STOPS * inside_cloud, brightest + _GRAIN_STOPS)
+
+
+def _range_nearby(values: Image) -> tuple[Image, Image]:
+    window = np.ones((5, 5), np.uint8)
+    return np.asarray(cv2.erode(values, window)), np.asarray(cv2.dilate(values, window))

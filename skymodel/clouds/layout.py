@@ -15,6 +15,7 @@ from skyprep.threads import run_in_threads
 _SURVEY = Equisolid(40)
 _VISIBILITY = 30.0  # in heights of the cloud base
 _LEVELS = np.linspace(4, -4, 17, dtype=np.float32)
+_CLOSES_FROM = 0.98
 _NO_SUN = np.empty(0)
 
 
@@ -37,17 +38,24 @@ class Layout:
         return clear + self.opacity[..., None] * (cloud * shade - clear)
 
 
-def lay_out(volume: Volume, dome: Projection, sun: Direction, cover: Image | float) -> Layout:
-    """Return the volume as seen from below. `cover` is one share, or one for each pixel."""
+def lay_out(
+    volume: Volume, dome: Projection, sun: Direction, cover: Image | float, murk: float
+) -> Layout:
+    """Return the volume as seen from below. `cover` is one share, or one for each pixel.
+
+    `murk`, near 0, is how much more than usual of the gaps between clouds passes for cloud.
+    """
     cover = np.broadcast_to(np.float32(cover), dome.shape)
-    thresholds = np.interp(cover, *_thresholds_by_cover(volume)).astype(np.float32)
+    thresholds = np.interp(cover, *_thresholds_by_cover(volume, murk)).astype(np.float32)
+    closing = np.clip((cover - _CLOSES_FROM) / (1 - _CLOSES_FROM), 0, 1)
     rays, seen = rays_of(dome), np.zeros((*dome.shape, 4), np.float32)
     near_dome = _near_dome(dome) & (cover > 0)
 
     def band(rows: slice) -> None:
         wanted = near_dome[rows]
         found = np.empty((wanted.sum(), 4), np.float32)
-        march(volume, rays[rows][wanted], thresholds[rows][wanted], sun.vector, found)
+        asked = (each[rows][wanted] for each in (rays, thresholds, closing))
+        march(volume, *asked, sun.vector, found)
         seen[rows][wanted] = found
 
     run_in_threads(band, dome.bands(1 << 14))
@@ -70,13 +78,14 @@ def _through_haze(distance: Image) -> Image:
     return np.exp(-((distance / _VISIBILITY) ** 2))
 
 
-def _thresholds_by_cover(volume: Volume) -> tuple[Floats, Floats]:
+def _thresholds_by_cover(volume: Volume, murk: float) -> tuple[Floats, Floats]:
     """Try thresholds on a few rays, and return rising covers with the threshold for each."""
     rays = rays_of(_SURVEY)
     rays = rays[rays[..., 2] > 0]
     seen = np.empty((len(_LEVELS), len(rays), 4), np.float32)
+    no_deck = np.zeros(len(rays), np.float32)
     for level, found in zip(_LEVELS, seen, strict=True):
-        march(volume, rays, np.full(len(rays), level), _NO_SUN, found)
+        march(volume, rays, np.full_like(no_deck, level), no_deck, _NO_SUN, found)
     opacity = seen[..., 0] * _through_haze(seen[..., 3])
     covers = np.clip(opacity / volume.faintest - 0.5, 0, 1).mean(axis=1)
     # The last few per cent go to closing thin spots, through which blue would still show.
@@ -84,7 +93,7 @@ def _thresholds_by_cover(volume: Volume) -> tuple[Floats, Floats]:
     closed = np.interp(0.96, covers, _LEVELS) - 0.5 - 0.4 * volume.softness
     used = covers < 0.96
     # Narrow gaps between clouds, and the grey haze under many of them, pass for cloud too.
-    covers += 0.55 * covers**3 * (1 - covers)
+    covers += (0.55 * covers**3 + murk * covers) * (1 - covers)
     return np.append(covers[used], 1), np.append(_LEVELS[used], closed)
 
 

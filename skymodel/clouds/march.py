@@ -1,26 +1,20 @@
 """Following rays through a cloud volume."""
 
 import math
-from functools import partial
-
-from numba import njit
 
 from skymodel.clouds.volume import BILLOW_CELLS, PLAN_CELLS, Volume
 from skyprep.arrays import Floats, Image
+from skyprep.kernels import inlined, kernel
 
 _EARTH_RADIUS = 4000.0
 _TAPER = 2.6  # how much higher the plan must be for cloud to reach the top of the layer
 _MOST_BILLOW = 3.0
 _FRAYED_WITHIN = 7.0  # further off, the finest billows are smaller than a pixel
+_DECK_LIGHT = 0.75  # as on the thin rim of a gap
 _SUN_STEPS = (0.08, 0.25, 0.6, 1.3)  # in thicknesses of the layer
 
-# Nothing here allocates. Counting references to the volume's arrays would take half the time, and
-# inlining by Numba instead of LLVM would double the time to compile.
-_kernel = partial(njit, fastmath=True, error_model="numpy", _nrt=False)
-_inlined = _kernel(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
 
-
-@_inlined
+@inlined(fastmath=True)
 def _plan(volume: Volume, x: float, y: float) -> float:
     u, v = (x + volume.east) * volume.plan_scale, (y + volume.north) * volume.plan_scale
     i, j = math.floor(u), math.floor(v)
@@ -31,7 +25,7 @@ def _plan(volume: Volume, x: float, y: float) -> float:
     return near + (u - i) * (far - near)
 
 
-@_inlined
+@inlined(fastmath=True)
 def _billow(cells: Image, u: float, v: float, w: float) -> float:
     i, j, k = math.floor(u), math.floor(v), math.floor(w)
     wrap = BILLOW_CELLS - 1
@@ -44,7 +38,7 @@ def _billow(cells: Image, u: float, v: float, w: float) -> float:
     return total
 
 
-@_inlined
+@inlined(fastmath=True)
 def _excess(
     volume: Volume, x: float, y: float, rise: float, threshold: float, plan: float
 ) -> float:
@@ -65,13 +59,13 @@ def _excess(
     return excess
 
 
-@_inlined
+@inlined(fastmath=True)
 def _distance(up: float, height: float) -> float:
     rise, lift = _EARTH_RADIUS * max(up, 0.0), height * (2 * _EARTH_RADIUS + height)
     return lift / (math.sqrt(rise * rise + lift) + rise)
 
 
-@_inlined
+@inlined(fastmath=True)
 def _crossing(volume: Volume, up: float) -> tuple[float, float, int]:
     """Return where a ray enters the layer, its length inside, and how many steps that needs."""
     near = _distance(up, 1.0)
@@ -79,7 +73,7 @@ def _crossing(volume: Volume, up: float) -> tuple[float, float, int]:
     return near, length, min(int(12 + 11 * length / volume.thickness), 72)
 
 
-@_inlined
+@inlined(fastmath=True)
 def _sunlit(
     volume: Volume, x: float, y: float, rise: float, threshold: float, sun: Floats
 ) -> float:
@@ -98,10 +92,13 @@ def _sunlit(
     return 0.55 * math.exp(-0.9 * depth) + 0.45 / (1 + 0.4 * depth)
 
 
-@_kernel(cache=True, nogil=True)
-def march(volume: Volume, rays: Image, thresholds: Image, sun: Floats, seen: Image) -> None:
+@kernel(fastmath=True)
+def march(
+    volume: Volume, rays: Image, thresholds: Image, closing: Image, sun: Floats, seen: Image
+) -> None:
     """Fill `seen` with each ray's opacity, and the mean sunlight, skylight and distance of it.
 
+    `closing` is the opacity of a thin deck behind the clouds, which shows in their gaps.
     With an empty `sun`, the sunlight is left out, which is quicker.
     """
     for n in range(len(rays)):
@@ -134,7 +131,11 @@ def march(volume: Volume, rays: Image, thresholds: Image, sun: Floats, seen: Ima
             clear -= stopped
             if clear < 0.01:
                 break
-        opacity = 1 - clear
+        deck = clear * closing[n] if clear >= 0.01 else 0.0
+        sunlight += _DECK_LIGHT * deck
+        skylight += _DECK_LIGHT * deck
+        distance += (near + length / 4) * deck
+        opacity = 1 - clear + deck
         share = 1 / max(opacity, 1e-9)
         seen[n, 0] = min(opacity / 0.99, 1.0)
         seen[n, 1], seen[n, 2], seen[n, 3] = sunlight * share, skylight * share, distance * share

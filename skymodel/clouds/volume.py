@@ -5,11 +5,11 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy import fft
 
 from skymodel.networks.base import SeededRandomness
 from skyprep.arrays import Floats, Image
+from skyprep.kernels import kernel
 
 PLAN_CELLS, BILLOW_CELLS = 512, 64
 _PLAN_WIDTH = 26.0
@@ -81,10 +81,11 @@ def _billows() -> Image:
     return (total - total.mean()) / total.std()
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def _bring_nearer(squares: Image, centres: Floats, reach: float) -> None:
     """Lower each cell to its squared distance from the nearest centre within `reach`."""
-    for a, b, c in centres:
+    for n in range(len(centres)):
+        a, b, c = centres[n, 0], centres[n, 1], centres[n, 2]
         for i in range(int(np.ceil(a - reach)), int(a + reach) + 1):
             for j in range(int(np.ceil(b - reach)), int(b + reach) + 1):
                 for k in range(int(np.ceil(c - reach)), int(c + reach) + 1):

@@ -2,14 +2,18 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scipy.ndimage import distance_transform_edt
+from scipy.ndimage import distance_transform_edt, maximum_filter
 
 from benchmarks.shipped_controls import clear_sky, clouds, dim_skies
+from skymodel.clouds.compose import Weather, compose
+from skymodel.networks.base import SeededRandomness
 from skymodel.synthesis.controls import Controls
 from skymodel.synthesis.generator import SHIPPED_MODEL
+from skymodel.synthesis.mask import CloudMask
 from skyprep.colour import luminance
 from skyprep.errors import SkyError
-from skyprep.geometry.directions import Direction
+from skyprep.geometry.directions import Direction, angle_between
+from skyprep.geometry.projections import Stereographic
 
 BOUNDS = {
     "sun's distance from the request, °": (0, 0.1),
@@ -71,6 +75,40 @@ def test_cloud_dims_the_sun_only_when_in_front_of_it(shipped):
     assert beam_at_the_heart_of(cloud == 1) < 1
 
 
+def test_a_hole_painted_for_the_sun_lets_all_of_it_through(shipped):
+    grid = Stereographic(128)
+    closed = angle_between(grid.directions(), FAIR.sun.vector) > 15
+    clear, holed = (
+        shipped.dome(Controls(sun=FAIR.sun, **clouds), draft=True)[0].metadata.sun.irradiance
+        for clouds in ({"cloud_cover": 0}, {"cloud_mask": CloudMask(np.float32(closed), grid)})
+    )
+    assert holed == pytest.approx(clear, rel=0.01)
+
+
+@pytest.mark.parametrize("seed", [0, 3])
+def test_an_overcast_sky_has_no_holes(shipped, seed):
+    dome, cloud = shipped.dome(replace(FAIR, cloud_cover=1, seed=seed), draft=True)
+    assert cloud[dome.grid.covered()].min() == 1
+
+
+def test_twilight_is_blue(shipped):
+    dome, _ = shipped.dome(Controls(sun=Direction(0, -6), cloud_cover=0), draft=True)
+    red, green, blue = dome.irradiance()
+    assert blue > 1.1 * green > 1.1 * red
+
+
+def test_no_dark_outline_is_painted_around_bright_clouds(shipped):
+    def drawn(painted):
+        weather = Weather(FAIR.sun, 0.3, SeededRandomness(shipped.device, 5), painted=painted)
+        return compose(shipped.model.network, Stereographic(256), weather)
+
+    (rough, opacity), (finished, _) = drawn(False), drawn(True)
+    clear = (maximum_filter(opacity, 5) == 0) & rough.grid.covered()
+    stops = np.log2(finished.pixels[clear] / rough.pixels[clear])
+    inner = rough.grid.directions()[clear][:, 2] > 0.3
+    assert (np.median(stops) - stops[inner]).max() < 0.15
+
+
 def test_a_seed_repeats_and_another_differs(shipped):
     first, again, other = (shipped.dome(replace(FAIR, seed=n), draft=True)[0] for n in (1, 1, 2))
     assert np.array_equal(first.pixels, again.pixels)
@@ -87,7 +125,7 @@ def test_blending_goes_smoothly_from_one_seed_to_the_other(shipped):
 
 
 def test_the_night_is_refused(shipped):
-    with pytest.raises(SkyError, match=r"20\.0° below the horizon"):
+    with pytest.raises(SkyError, match=r"20° below the horizon"):
         shipped.dome(Controls(sun=Direction(0, -20)))
 
 
