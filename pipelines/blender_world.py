@@ -9,34 +9,68 @@ import json
 import math
 import sys
 from pathlib import Path
+from typing import Any
 
 import bpy
 from mathutils import Vector
 
+SIDECAR_VERSION = 1
+LAMP = "Skydome sun"
+
 
 def light_scene(sky: Path) -> None:
-    scene = bpy.context.scene
-    scene.world = bpy.data.worlds.new(sky.stem)
-    scene.world.use_nodes = True
-    nodes, links = scene.world.node_tree.nodes, scene.world.node_tree.links
-    coordinates, mapping, texture = (
-        nodes.new(f"ShaderNode{kind}") for kind in ("TexCoord", "Mapping", "TexEnvironment")
-    )
-    texture.image = bpy.data.images.load(str(sky.resolve()))
-    mapping.inputs["Rotation"].default_value[2] = math.radians(90)
-    links.new(coordinates.outputs["Generated"], mapping.inputs["Vector"])
-    links.new(mapping.outputs["Vector"], texture.inputs["Vector"])
-    links.new(texture.outputs["Color"], nodes["Background"].inputs["Color"])
+    """Replace the scene's world, and the lamp of any earlier sky. Bad input changes neither."""
+    if not sky.is_file():
+        sys.exit(f"{sky}: no such file.")
+    image = bpy.data.images.load(str(sky.resolve()))
+    width, height = image.size
+    if not (image.is_float and width == 2 * height > 0):
+        sys.exit(f"{sky}: not a whole lat-long EXR. Generate one with --proj latlong.")
+    sun = _sun_in(sky.with_suffix(".sun.json"))
 
-    sun = json.loads(sky.with_suffix(".sun.json").read_text(encoding="utf-8"))["sun"]
+    scene = bpy.context.scene
+    scene.world = _world(sky.stem, image)
+    if LAMP in bpy.data.objects:
+        bpy.data.objects.remove(bpy.data.objects[LAMP])
     if sun and not sun["in_image"]:
-        light = bpy.data.lights.new("Sun", "SUN")
+        light = bpy.data.lights.new(LAMP, "SUN")
         light.energy, light.color = sun["strength"], sun["colour"]
         light.angle = math.radians(sun["angular_diameter"])
-        lamp = bpy.data.objects.new("Sun", light)
+        lamp = bpy.data.objects.new(LAMP, light)
         lamp.rotation_euler = Vector(sun["vector"]).to_track_quat("Z", "Y").to_euler()
         scene.collection.objects.link(lamp)
 
 
+def _sun_in(sidecar: Path) -> dict[str, Any] | None:
+    try:
+        record = json.loads(sidecar.read_bytes())
+        if record["version"] > SIDECAR_VERSION:
+            sys.exit(f"{sidecar}: its format is newer than this script. Upgrade skydome.")
+        return record["sun"]
+    except FileNotFoundError:
+        print(f"{sidecar}: missing, so no lamp is added. A sky made with --no-sun needs it.")
+        return None
+    except (OSError, ValueError, KeyError, TypeError):
+        sys.exit(f"{sidecar}: damaged, or not ours. Generate the sky again.")
+
+
+def _world(name: str, image: Any) -> Any:
+    world = bpy.data.worlds.new(name)
+    world.use_nodes = True
+    nodes, links = world.node_tree.nodes, world.node_tree.links
+    coordinates, mapping, texture = (
+        nodes.new(f"ShaderNode{kind}") for kind in ("TexCoord", "Mapping", "TexEnvironment")
+    )
+    background = next(node for node in nodes if node.type == "BACKGROUND")  # names get translated
+    texture.image = image
+    mapping.inputs["Rotation"].default_value[2] = math.radians(90)
+    links.new(coordinates.outputs["Generated"], mapping.inputs["Vector"])
+    links.new(mapping.outputs["Vector"], texture.inputs["Vector"])
+    links.new(texture.outputs["Color"], background.inputs["Color"])
+    return world
+
+
 if __name__ == "__main__":
+    if "--" not in sys.argv[:-1]:
+        sys.exit("Name the sky last: blender --python blender_world.py -- sky.exr")
     light_scene(Path(sys.argv[-1]))
