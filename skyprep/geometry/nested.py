@@ -1,5 +1,7 @@
 """Moving between grids whose pixels nest: shrinking by whole factors, and doubling."""
 
+from functools import lru_cache
+
 import numpy as np
 from numba import njit
 
@@ -15,11 +17,16 @@ def shrink(pixels: Image, source: Projection, factor: int) -> Image:
     result = np.empty((height // factor, width // factor, pixels.shape[2]), np.float32)
 
     def band(rows: slice) -> None:
-        angles = np.ascontiguousarray(source.solid_angles(rows))
+        angles = _band_angles(source, rows.start, rows.stop)
         _block_means(pixels[rows], angles, result[rows.start // factor : rows.stop // factor])
 
     run_in_threads(band, source.bands(multiple=factor))
     return result
+
+
+@lru_cache(maxsize=16)  # 2 MB each at most: every sky of a pyramid goes through the same levels
+def _band_angles(grid: Projection, top: int, bottom: int) -> Floats:
+    return np.ascontiguousarray(grid.solid_angles(slice(top, bottom)))
 
 
 def double(pixels: Image, source: Projection) -> Image:
