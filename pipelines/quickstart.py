@@ -9,12 +9,14 @@ import click
 
 import skymodel
 import skyprep
+from pipelines.errors import plain_errors
 
 
 @click.command(help=__doc__)
 @click.argument("folder", type=click.Path(path_type=Path), default="demo")
 @click.option("--minutes", default=1.0, help="How long to train.")
 @click.option("--brackets", default=120, help="How many captures to simulate.")
+@plain_errors()
 def main(folder: Path, minutes: float, brackets: int) -> None:
     raw, hdr, domes, pyramid, run = (
         folder / name for name in ("raw", "hdr", "domes", "pyramid.zarr", "runs/stylegan")

@@ -10,7 +10,7 @@ from skymodel.clouds.volume import Volume
 from skyprep.arrays import Floats, Image, Mask
 from skyprep.geometry.directions import Direction
 from skyprep.geometry.projections import Equisolid, Projection
-from skyprep.threads import run_in_threads
+from skyprep.threads import in_threads, run_in_threads
 
 _SURVEY = Equisolid(40)
 _VISIBILITY = 30.0  # in heights of the cloud base
@@ -58,7 +58,7 @@ def lay_out(
         march(volume, *asked, sun.vector, found)
         seen[rows][wanted] = found
 
-    run_in_threads(band, dome.bands(1 << 14))
+    run_in_threads(band, dome.bands(1 << 12))
     opacity, sunlit, skylit, distance = np.moveaxis(seen, -1, 0)
     # Haze hides distant clouds: it is blue under a broken layer, and grey under a closed one.
     near = _through_haze(distance)
@@ -82,10 +82,14 @@ def _thresholds_by_cover(volume: Volume, murk: float) -> tuple[Floats, Floats]:
     """Try thresholds on a few rays, and return rising covers with the threshold for each."""
     rays = rays_of(_SURVEY)
     rays = rays[rays[..., 2] > 0]
-    seen = np.empty((len(_LEVELS), len(rays), 4), np.float32)
     no_deck = np.zeros(len(rays), np.float32)
-    for level, found in zip(_LEVELS, seen, strict=True):
+
+    def survey(level: float) -> Image:
+        found = np.empty((len(rays), 4), np.float32)
         march(volume, rays, np.full_like(no_deck, level), no_deck, _NO_SUN, found)
+        return found
+
+    seen = np.stack([*in_threads(survey, _LEVELS)])
     opacity = seen[..., 0] * _through_haze(seen[..., 3])
     covers = np.clip(opacity / volume.faintest - 0.5, 0, 1).mean(axis=1)
     # The last few per cent go to closing thin spots, through which blue would still show.

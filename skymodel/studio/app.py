@@ -19,7 +19,7 @@ from skymodel.studio.previews import Previewer, sun_path
 from skymodel.studio.workspace import Workspace
 from skymodel.synthesis.controls import Controls
 from skymodel.synthesis.generator import Generator
-from skyprep.errors import SkyError
+from skyprep.errors import SkyError, one_line
 from skyprep.geometry.projections import projection_named
 
 _PAGE = Path(__file__).with_name("page")
@@ -130,5 +130,5 @@ def _explain(_: Request, error: Exception) -> JSONResponse:
         first = error.errors()[0]
         reason = f"{str(first['loc'][-1]).replace('_', ' ')}: {first['msg'].lower()}."
     elif isinstance(error, OSError):
-        reason = f"{error.filename}: {error.strerror}. Start the studio with another --out."
+        reason = f"{one_line(error)} Start the studio with another --out."
     return JSONResponse({"error": reason}, 400)

@@ -15,7 +15,7 @@ from skymodel.studio import worker
 from skymodel.studio.messages import Order
 from skymodel.studio.workspace import Workspace
 from skymodel.synthesis.sidecar import copy_sidecar, sidecar_path
-from skyprep.errors import SkyError
+from skyprep.errors import SkyError, one_line
 
 _LOW_PRIORITY = getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", 10)
 
@@ -69,7 +69,7 @@ class Export:
             if self._cancelled.is_set():
                 self.state = "cancelled"
             else:
-                self.error, self.state = str(error), "failed"
+                self.error, self.state = one_line(error), "failed"
 
     def _follow(self) -> None:
         last_words = "the export was stopped from outside, perhaps for want of memory."

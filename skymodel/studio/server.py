@@ -11,7 +11,7 @@ import uvicorn
 
 from skymodel.studio.app import create_app
 from skymodel.studio.workspace import Workspace
-from skymodel.synthesis.outputs import check_writable
+from skyprep.atomic import check_writable
 from skyprep.errors import SkyError
 from skyprep.threads import core_count
 
@@ -30,7 +30,7 @@ def serve(
 
     Port 0 is any free one. So is None, if the usual port is taken.
     """
-    check_writable(Path(out), "Name a folder for exports with --out.")
+    check_writable(Path(out))
     # Torch's threads wait for each other after every small step, so one on a busy core stalls all.
     torch.set_num_threads(max(1, core_count() // 4))
     with _listen(port) as listener:

@@ -10,7 +10,7 @@ from skymodel.studio.messages import Order
 from skymodel.studio.workspace import Workspace
 from skymodel.synthesis.api import generate
 from skymodel.synthesis.mask import CloudMask
-from skyprep.errors import SkyError
+from skyprep.errors import SkyError, one_line
 
 PROGRESS = "done "
 
@@ -44,4 +44,4 @@ if __name__ == "__main__":
     try:
         carry_out(Job.model_validate_json(sys.stdin.buffer.read()))
     except (SkyError, OSError) as error:
-        sys.exit(str(error))
+        sys.exit(one_line(error))

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from tempfile import TemporaryFile
 
+from skyprep.atomic import check_writable
 from skyprep.errors import SkyError
 
 
@@ -28,12 +28,3 @@ def check_outputs(paths: Iterable[Path], source: Path | None) -> None:
             raise SkyError(f"{path}: would overwrite the cloud mask. Choose another name.")
     for folder in folders:
         check_writable(folder)
-
-
-def check_writable(folder: Path, way_out: str = "Choose another folder.") -> None:
-    """Refuse a folder that can neither be written in nor made. Nothing is left behind."""
-    try:
-        nearest = next(each for each in (folder, *folder.parents) if each.exists())
-        TemporaryFile(dir=nearest).close()
-    except OSError as error:
-        raise SkyError(f"{folder}: cannot write there ({error.strerror}). {way_out}") from error

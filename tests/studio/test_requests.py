@@ -199,7 +199,7 @@ def test_a_bad_start_gives_one_line(tmp_path, request):
         for options, cause in (
             (["--port", str(taken.getsockname()[1])], "--port"),
             (["--port", "0", "--run", str(tmp_path)], str(tmp_path)),
-            (["--port", "0", "--out", f"{__file__}/skies"], "--out"),
+            (["--port", "0", "--out", f"{__file__}/skies"], "Not a directory"),
         ):
             result = CliRunner().invoke(main, ["studio", "--no-browser", *options])
             assert result.exit_code == 1

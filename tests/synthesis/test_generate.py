@@ -125,7 +125,7 @@ def test_a_bad_request_names_its_cause_and_writes_nothing(generate, tmp_path, wo
 @pytest.mark.parametrize(
     ("words", "cause"),
     [
-        (["s.exr", "--preview", "file/p.png"], "file: cannot write there"),
+        (["s.exr", "--preview", "file/p.png"], "file: Not a directory"),
         (["taken.exr"], "taken.sun.json: is a folder"),
         (
             ["s.exr", "--cloud-mask", "p_0001.png", "--preview", "p.png", "--count", "2"],

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scipy.ndimage import distance_transform_edt, maximum_filter
+from scipy.ndimage import distance_transform_edt, minimum_filter
 
 from benchmarks.shipped_controls import clear_sky, clouds, dim_skies
 from skymodel.clouds.compose import Weather, compose
@@ -103,10 +103,10 @@ def test_no_dark_outline_is_painted_around_bright_clouds(shipped):
         return compose(shipped.model.network, Stereographic(256), weather)
 
     (rough, opacity), (finished, _) = drawn(False), drawn(True)
-    clear = (maximum_filter(opacity, 5) == 0) & rough.grid.covered()
-    stops = np.log2(finished.pixels[clear] / rough.pixels[clear])
-    inner = rough.grid.directions()[clear][:, 2] > 0.3
-    assert (np.median(stops) - stops[inner]).max() < 0.15
+    clear = (opacity == 0) & (rough.grid.directions()[..., 2] > 0.3)
+    level = np.median(finished.pixels[clear] / rough.pixels[clear])
+    darkest_nearby = minimum_filter(rough.pixels, (5, 5, 1))
+    assert (finished.pixels[clear] / darkest_nearby[clear]).min() > 0.98 * level
 
 
 def test_a_seed_repeats_and_another_differs(shipped):
