@@ -14,7 +14,6 @@ import cv2
 import numpy as np
 from scipy import ndimage
 
-from pipelines.errors import plain_errors
 from pipelines.shipped_model import train_as_shipped
 from skymodel.evaluation.features import FeatureNetwork
 from skymodel.evaluation.patches import exposure_of, patch_kid, visible
@@ -22,6 +21,7 @@ from skymodel.run import load_model
 from skymodel.synthesis.enlarge import Enlargement
 from skymodel.synthesis.render import SHIPPED_DETAIL, Render, load_detail
 from skyprep.arrays import Floats
+from skyprep.cli.framework import plain_errors
 from skyprep.cli.options import PATH
 from skyprep.colour import luminance
 from skyprep.errors import SkyError

@@ -12,9 +12,9 @@ from pathlib import Path
 import click
 import torch
 
-from pipelines.errors import plain_errors
 from pipelines.experiments import energy, equal_time, memorisation, sparse_clouds
 from pipelines.experiments.lab import Lab, Table
+from skyprep.cli.framework import plain_errors
 from skyprep.cli.options import PATH
 
 EXPERIMENTS = {

@@ -9,7 +9,7 @@ import click
 
 import skymodel
 import skyprep
-from pipelines.errors import plain_errors
+from skyprep.cli.framework import plain_errors
 
 
 @click.command(help=__doc__)

@@ -12,8 +12,8 @@ import click
 
 import skymodel
 import skyprep
-from pipelines.errors import plain_errors
 from skyprep.batch.report import Report
+from skyprep.cli.framework import plain_errors
 from skyprep.errors import SkyError
 
 HELD_OUT = (

@@ -16,10 +16,10 @@ from typing import Any
 import click
 import numpy as np
 
-from pipelines.errors import plain_errors
 from skymodel.run import load_model
 from skymodel.training.api import train
 from skyprep.arrays import Floats, Mask
+from skyprep.cli.framework import plain_errors
 from skyprep.cli.options import PATH, device_option
 from skyprep.geometry.directions import Direction, angle_between
 from skyprep.geometry.projections import Equisolid

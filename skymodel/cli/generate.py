@@ -1,8 +1,5 @@
 """`skymodel generate`."""
 
-import gc
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -56,11 +53,10 @@ def command(out: Path, cloud_mask: Path | None, no_sun: bool, **options: Any) ->
     except SkyError as error:
         raise click.UsageError(str(error)) from error
 
-    with _never_collected():
-        from rich.console import Console
-        from rich.progress import Progress
+    from rich.console import Console
+    from rich.progress import Progress
 
-        from skymodel.synthesis.api import generate
+    from skymodel.synthesis.api import generate
 
     console = Console(stderr=True)
     with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
@@ -73,14 +69,3 @@ def command(out: Path, cloud_mask: Path | None, no_sun: bool, **options: Any) ->
             **options,
         )
     click.echo(f"Wrote {written[0]}" + (f" to {written[-1]}." if len(written) > 1 else "."))
-
-
-@contextmanager
-def _never_collected() -> Iterator[None]:
-    """Searching PyTorch's modules for garbage, as they load and at exit, takes half a second."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.enable()

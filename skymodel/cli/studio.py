@@ -19,7 +19,7 @@ def command(
 ) -> None:
     """Compose a sky in the browser."""
     if not (find_spec("fastapi") and find_spec("uvicorn")):
-        raise click.ClickException("the studio is an extra: pip install 'skydome[studio]'")
+        raise click.ClickException("the studio is an extra. In the clone: pip install '.[studio]'")
 
     import signal
     import webbrowser

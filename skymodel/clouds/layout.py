@@ -54,8 +54,8 @@ def lay_out(
     def band(rows: slice) -> None:
         wanted = near_dome[rows]
         found = np.empty((wanted.sum(), 4), np.float32)
-        asked = (each[rows][wanted] for each in (rays, thresholds, closing))
-        march(volume, *asked, sun.vector, found)
+        along, levels, deck = (each[rows][wanted] for each in (rays, thresholds, closing))
+        march(volume, along, levels, deck, sun.vector, found)
         seen[rows][wanted] = found
 
     run_in_threads(band, dome.bands(1 << 12))

@@ -40,7 +40,7 @@ class FeatureNetwork:
             from transformers.utils import logging
         except ImportError as error:
             raise FeaturesUnavailableError(
-                "perceptual metrics need Transformers. Run: pip install 'skydome[perceptual]'"
+                "perceptual metrics need Transformers. In the clone: pip install '.[perceptual]'"
             ) from error
         self.name, self.device = name, choose_device(device)
         self.dtype = torch.bfloat16 if gains_from_bfloat16(self.device) else torch.float32

@@ -67,7 +67,8 @@ def _whiteness(path: Path) -> Image:
                 raise _wrong_size(path, f"{picture.width}×{picture.height}")
             ImageOps.exif_transpose(picture, in_place=True)
             if picture.mode[0] in "IF":  # 16 bits or floats, which `convert` would clip
-                return np.asarray(picture, np.float32) / (1 if picture.mode == "F" else 65535)
+                white = 1 if picture.mode == "F" else 65535
+                return np.divide(np.asarray(picture), white, dtype=np.float32)
             grey, alpha = map(np.asarray, picture.convert("RGBA").convert("LA").split())
     except SkyError:
         raise

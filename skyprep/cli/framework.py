@@ -1,11 +1,19 @@
-"""What both commands share: lazy subcommands and one-line errors."""
+"""What the commands and recipes share: lazy subcommands and one-line errors."""
 
+import atexit
+import gc
+import io
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
 
 import click
 
 from skyprep.errors import SkyError, one_line
+
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
 class LazyGroup(click.Group):
@@ -24,9 +32,21 @@ class LazyGroup(click.Group):
         return import_module(f"{self.package}.{cmd_name.replace('-', '_')}").command
 
     def invoke(self, ctx: click.Context) -> Any:
-        try:
+        # Imports make many objects and no garbage, and searching them slows a short command.
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+        atexit.register(gc.freeze)
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")  # for names the terminal cannot show
+        with plain_errors():
             return super().invoke(ctx)
-        except BrokenPipeError:
-            raise
-        except (SkyError, OSError) as error:
-            raise click.ClickException(one_line(error)) from error
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    """Turn a refusal into one line. It also serves as a decorator, below those of Click."""
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except (SkyError, OSError) as error:
+        raise click.ClickException(one_line(error)) from error

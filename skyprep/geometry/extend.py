@@ -31,10 +31,10 @@ def extend_in_place(pixels: Image, known: Mask) -> None:
 def _guess(weighted: Image, weights: Image) -> Image:
     """Return the half-size image, filled in and enlarged again. `weighted` is premultiplied."""
     if weights.size == 1:
-        return weighted / np.maximum(weights, 1e-12)
+        return weighted / max(weights.item(), 1e-12)
     coarse, shares = _halved(weighted), _halved(weights)
     _blend(coarse, shares, _guess(coarse, shares))
-    return cv2.resize(coarse, weights.shape[::-1]).reshape(weighted.shape)
+    return np.asarray(cv2.resize(coarse, weights.shape[::-1]), np.float32).reshape(weighted.shape)
 
 
 def _halved(image: Image) -> Image:

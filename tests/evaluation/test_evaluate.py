@@ -44,7 +44,7 @@ def test_without_transformers_the_rest_is_measured_and_the_extra_named(store, tr
     run = trained()
     result = invoke(run, store, "--samples", 3)
     assert result.exit_code == 0
-    assert "skydome[perceptual]" in result.stdout and "Memorisation (pixels)" in result.stdout
+    assert ".[perceptual]" in result.stdout and "Memorisation (pixels)" in result.stdout
     assert invoke(run, store, "--features", "another/network").exit_code == 1
 
 
