@@ -3,7 +3,7 @@
 import math
 from typing import Self
 
-import numpy as np
+import cv2
 import torch
 from pydantic import BaseModel, ConfigDict, PositiveFloat
 from torch import Tensor
@@ -45,12 +45,13 @@ class Encoding(BaseModel):
         )
 
     def encode(self, radiance: Tensor) -> Tensor:
-        stops = radiance.float() + self.scale
-        if stops.is_cpu:  # NumPy's logarithm is three times as fast as PyTorch's
-            np.log2(stops.numpy(), out=stops.numpy())
+        logs = radiance.float() + self.scale
+        if logs.is_cpu:  # OpenCV's logarithm is three times as fast as PyTorch's
+            flat = logs.numpy().ravel("K")
+            cv2.log(flat, flat)
         else:
-            stops.log2_()
-        return stops.sub_(self._offset).mul_(1 / self.spread)
+            logs.log_()
+        return logs.mul_(math.log2(math.e) / self.spread).sub_(self._offset / self.spread)
 
     def decode(self, encoded: Tensor) -> Tensor:
         radiance = torch.exp2(encoded.float() * self.spread + self._offset) - self.scale
