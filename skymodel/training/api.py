@@ -73,7 +73,8 @@ def train(
     if "model" not in chosen:
         known = [Path(each) for each in (run, init) if each and Path(each, MANIFEST).exists()]
         chosen["model"] = Manifest.read(known[0]).settings.model if known else DEFAULT_MODEL
-    recipe_for(chosen["model"]).settings.checked(chosen, _source(config))
+    source = config if isinstance(config, Path | str) else "settings"
+    recipe_for(chosen["model"], source).settings.checked(chosen, source)
     run, target = Path(run or f"runs/{chosen['model']}"), choose_device(device)
     budget = _budget(minutes, kimg, target)
     store = Pyramid(Path(pyramid))
@@ -113,10 +114,6 @@ def build_objective(pyramid: Pyramid, manifest: Manifest, hardware: Hardware) ->
 def _choices(config: Path | str | Mapping[str, Any] | None, **options: Any) -> dict[str, Any]:
     written = read_config(Path(config)) if isinstance(config, Path | str) else config or {}
     return {**written, **{name: value for name, value in options.items() if value is not None}}
-
-
-def _source(config: object) -> object:
-    return config if isinstance(config, Path | str) else "settings"
 
 
 def _budget(minutes: float | None, kimg: float | None, device: torch.device) -> Budget:

@@ -35,7 +35,7 @@ def save_checkpoint(run: Path, objective: Objective, progress: Progress) -> None
     for name, learner in objective.learners.items():
         for index, moments in learner.optimiser.state_dict()["state"].items():
             tensors |= {f"optimiser.{name}.{index}.{key}": value for key, value in moments.items()}
-    if not all(tensor.isfinite().all() for tensor in tensors.values()):
+    if not _finite(tensors):
         raise FloatingPointError("a weight")
     write_tensors(run / CHECKPOINT, tensors, objective.setup.settings, progress)
     save_weights(run, objective.average, objective.setup.settings, progress)
@@ -101,6 +101,7 @@ def write_tensors(
 def read_tensors(path: Path, settings: Settings) -> tuple[dict[str, Tensor], Progress]:
     if not path.is_file():
         raise SkyError(f"{path}: missing. Train the run until it has saved once.")
+    path.open("rb").close()  # safetensors calls a file missing if it may not be read
     try:
         with safe_open(path, "pt") as file:
             header: dict[str, Any] = json.loads(file.metadata()["skydome"])
@@ -111,9 +112,21 @@ def read_tensors(path: Path, settings: Settings) -> tuple[dict[str, Tensor], Pro
                     "Restore the run's own file."
                 )
             names = file.keys()
-            return {name: file.get_tensor(name) for name in names}, Progress(**header["progress"])
+            tensors = {name: file.get_tensor(name) for name in names}
+            progress = Progress(**header["progress"])
     except (SafetensorError, KeyError, TypeError, json.JSONDecodeError) as error:
-        raise SkyError(f"{path}: damaged, or not ours. Restore it, or start a new run.") from error
+        raise _damaged(path) from error
+    if not _finite(tensors):  # such a file is never saved
+        raise _damaged(path)
+    return tensors, progress
+
+
+def _finite(tensors: Mapping[str, Tensor]) -> bool:
+    return all(tensor.isfinite().all() for tensor in tensors.values())
+
+
+def _damaged(path: Path) -> SkyError:
+    return SkyError(f"{path}: damaged, or not ours. Restore it, or start a new run.")
 
 
 def _identity(settings: Settings) -> dict[str, Any]:

@@ -50,7 +50,7 @@ class Manifest(BaseModel):
         try:
             fields: dict[str, Any] = json.loads(path.read_bytes())
             check_version(path, fields["version"], VERSION)
-            kind = recipe_for(fields["settings"]["model"]).settings
+            kind = recipe_for(fields["settings"]["model"], path).settings
             settings = kind.checked(fields["settings"], path)
             if settings.encoding is None:
                 raise KeyError("encoding")

@@ -22,8 +22,9 @@ MODELS = {
 }
 
 
-def recipe_for(model: str) -> "Recipe":
+def recipe_for(model: str, source: object = "settings") -> "Recipe":
+    """`source` is where the name was written, for the error."""
     if not isinstance(model, str) or model not in MODELS:
-        raise SkyError(f"unknown model {model!r}. Choose from {', '.join(MODELS)}.")
+        raise SkyError(f"{source}: unknown model {model!r}. Choose from {', '.join(MODELS)}.")
     module, name = MODELS[model].split(":")
     return getattr(import_module(module), name)

@@ -1,5 +1,6 @@
 """What is in a run's folder belongs together, and stays so."""
 
+import os
 import shutil
 
 import pytest
@@ -49,3 +50,29 @@ def test_an_export_gives_way_only_to_a_later_one_of_its_run(mixed_store, short_r
         with pytest.raises(SkyError, match="already holds"):
             load_model(source).export(export)
     assert load_model(export).progress.images == 44
+
+
+def test_weights_that_are_not_numbers_are_damage(short_run, tmp_path):
+    weights = shutil.copytree(short_run, tmp_path / "run") / "model.safetensors"
+    weights.write_bytes(weights.read_bytes()[:-4] + b"\xff" * 4)
+    with pytest.raises(SkyError, match=r"model\.safetensors: damaged"):
+        load_model(weights.parent)
+
+
+def test_weights_that_may_not_be_read_are_not_called_missing(short_run, tmp_path):
+    weights = shutil.copytree(short_run, tmp_path / "run") / "model.safetensors"
+    weights.chmod(0)
+    if os.access(weights, os.R_OK):
+        pytest.skip("this user can read any file")
+    with pytest.raises(PermissionError):
+        load_model(weights.parent)
+
+
+def test_an_unknown_model_is_traced_to_the_file_that_names_it(mixed_store, short_run, tmp_path):
+    manifest, config = tmp_path / "run.json", tmp_path / "mine.toml"
+    manifest.write_bytes((short_run / "run.json").read_bytes().replace(b'"stylegan"', b'"vae"'))
+    config.write_text("model = 'vae'")
+    with pytest.raises(SkyError, match=r"run\.json: unknown model"):
+        load_model(tmp_path)
+    with pytest.raises(SkyError, match=r"mine\.toml: unknown model"):
+        api.train(mixed_store, config=config)
