@@ -40,9 +40,11 @@ def command(
     """Measure a run on the skies of a pyramid that it has not seen."""
     from skymodel.evaluation.api import evaluate
     from skymodel.evaluation.tables import as_text
+    from skyprep.atomic import check_writable
     from skyprep.inspection.page import page_path
 
-    report = report and page_path(report)
+    if report:
+        check_writable(page_path(report).parent)
     if features:
         options["features"] = None if features == "none" else features
     evaluation = evaluate(run, pyramid, **options)

@@ -139,6 +139,7 @@ def test_bad_input_gives_one_line_and_writes_nothing(store, trained, tmp_path):
         (tmp_path, store),
         (run, tmp_path),
         (run, store, "--report", run / "run.json"),
+        (run, store, "--report", run / "run.json" / "page.html", "--features", "none"),
     ]:
         result = invoke(*arguments)
         assert result.exit_code == 1 and re.fullmatch(r"Error: .*\n", result.output)
