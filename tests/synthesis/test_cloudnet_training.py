@@ -47,7 +47,7 @@ def test_the_painter_learns_to_restore_what_the_sketch_lost(store, tmp_path):
 
 
 def test_skies_too_small_for_a_patch_are_refused(store, tmp_path):
-    with pytest.raises(SkyError, match="at least 72 px"):
+    with pytest.raises(SkyError, match=r"at least 128 px .* at 64 px"):
         train(store, model="cloudnet", run=tmp_path, config={"resolution": 64}, quiet=True)
 
 

@@ -64,9 +64,11 @@ class CloudNetObjective(Objective):
         self.settings, pyramid = setup.settings, setup.skies.pyramid
         size = self.settings.patch + 2 * (_SKETCH_MARGIN + _PAINT_MARGIN)
         if pyramid.projection_name != "stereographic" or self.settings.resolution < size:
+            level = 1 << (size - 1).bit_length()  # a pyramid holds only powers of two
             raise SkyError(
-                f"{pyramid.path}: cloudnet needs stereographic skies at least {size} px wide. "
-                "Reproject them with --proj stereographic."
+                f"{pyramid.path}: cloudnet needs stereographic skies at least {level} px wide, and "
+                f"this run has {pyramid.projection_name} ones at {self.settings.resolution} px. "
+                "Reproject them with --proj stereographic and --size, or raise the resolution."
             )
         self.patches = CloudPatches(setup.skies, size)
         self.discriminator = PatchDiscriminator(3 + GUIDES, self.settings.discriminator_channels)
