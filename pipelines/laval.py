@@ -2,48 +2,48 @@
 
     python -m pipelines.laval /data/hdrdb laval [--scheduler tcp://head:8786]
 
+DATABASE holds YYYYMMDD/HHMMSS/envmap.exr, and OUT gets domes/ and pyramid.zarr.
 Running it again finishes an interrupted run, and adds any new days.
 """
 
-import argparse
 import shlex
 from collections import Counter
 from pathlib import Path
+from typing import Any
 
+import click
+
+from skyprep.cli.framework import plain_errors
+from skyprep.cli.options import PATH, PROJECTION, SIZE, scheduler_option
+from skyprep.cli.streams import libraries_silenced
 from skyprep.domes import reproject_files
-from skyprep.errors import SkyError, one_line
-from skyprep.geometry.projections import PROJECTIONS
 from skyprep.pyramid.build import build_pyramid
 from skyprep.pyramid.overrides import read_overrides
 from skyprep.pyramid.reader import Pyramid
 
 
-def main(words: list[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(description="Build a pyramid from the Laval sky database.")
-    parser.add_argument("database", type=Path, help="the folder of YYYYMMDD/HHMMSS/envmap.exr")
-    parser.add_argument("out", type=Path, help="the folder for domes/ and pyramid.zarr")
-    parser.add_argument("--proj", choices=PROJECTIONS, default="skyangular", help="DeepSky's")
-    parser.add_argument("--size", type=int, default=512)
-    parser.add_argument("--from", dest="source", choices=PROJECTIONS, help="of square files")
-    parser.add_argument("--labels", type=Path, help="a CSV file of labels to override")
-    parser.add_argument("--scheduler", help="a Dask cluster's address")
-    options = parser.parse_args(words)
-    domes, store = options.out / "domes", options.out / "pyramid.zarr"
-    if options.labels:
-        read_overrides(options.labels)  # a mistake in it should not wait for hours of reprojecting
+@click.command(help=__doc__)
+@click.argument("database", type=PATH)
+@click.argument("out", type=PATH)
+@click.option("--proj", "projection", type=PROJECTION, default="skyangular", show_default=True)
+@click.option("--size", type=SIZE, default=512, show_default=True)
+@click.option("--from", "source_projection", type=PROJECTION, help="That of square files.")
+@click.option("--labels", type=PATH, help="A CSV file of labels to override.")
+@scheduler_option
+@plain_errors()
+def main(
+    database: Path, out: Path, labels: Path | None, scheduler: str | None, **options: Any
+) -> None:
+    domes, store = out / "domes", out / "pyramid.zarr"
+    if labels:
+        read_overrides(labels)  # a mistake in it should not wait for hours of reprojecting
 
-    reprojected = reproject_files(
-        options.database,
-        domes,
-        projection=options.proj,
-        size=options.size,
-        source_projection=options.source,
-        scheduler=options.scheduler,
-    )
+    with libraries_silenced():
+        reprojected = reproject_files(database, domes, scheduler=scheduler, **options)
     reprojected.show(domes)
     if not domes.exists():
-        return 1
-    built = build_pyramid(domes, store, labels=options.labels, scheduler=options.scheduler)
+        raise SystemExit(1)
+    built = build_pyramid(domes, store, labels=labels, scheduler=scheduler)
     built.show(store)
 
     catalogue = Pyramid(store).catalogue
@@ -52,11 +52,8 @@ def main(words: list[str] | None = None) -> int:
     print(f"Days: {len({entry.date for entry in catalogue if entry.date})}.")
     print(f"Next: skyprep inspect {shlex.quote(str(store))} --report report.html")
     print(f"Then: skymodel train {shlex.quote(str(store))} --model skynet")
-    return reprojected.exit_code or built.exit_code
+    raise SystemExit(reprojected.exit_code or built.exit_code)
 
 
 if __name__ == "__main__":
-    try:
-        raise SystemExit(main())
-    except (SkyError, OSError) as error:
-        raise SystemExit(f"Error: {one_line(error)}") from error
+    main()

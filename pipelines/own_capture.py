@@ -15,6 +15,7 @@ import click
 from skyprep.camera.calibration import calibrate
 from skyprep.camera.file import load_camera
 from skyprep.capture.merge import merge_folder
+from skyprep.cli.framework import plain_errors
 from skyprep.cli.options import PATH, PROJECTION, SITE, SIZE, UTC_OFFSET
 from skyprep.cli.streams import libraries_silenced
 from skyprep.domes import reproject_files
@@ -30,6 +31,7 @@ from skyprep.pyramid.build import build_pyramid
 @click.option("--utc-offset", type=UTC_OFFSET, help="Its clock's zone.  [default: from Exif]")
 @click.option("--proj", type=PROJECTION, default="stereographic", show_default=True)
 @click.option("--size", type=SIZE, help="The domes' width.  [default: to suit the lens]")
+@plain_errors()
 def main(
     raw: Path,
     out: Path,
@@ -68,7 +70,4 @@ def main(
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except (SkyError, OSError) as error:
-        raise SystemExit(f"Error: {error}") from error
+    main()

@@ -9,6 +9,7 @@ at that same exposure. Hošek-Wilkie comes from Mitsuba, which the `dev` extra i
 
 from collections import defaultdict
 from dataclasses import dataclass, replace
+from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -113,11 +114,16 @@ def hosek_wilkie_errors(target: Target) -> list[float]:
 @device_option
 @plain_errors()
 def main(store: Path, folds: int, kimg: float, device: str, **settings: Any) -> None:
+    if not find_spec("mitsuba"):
+        raise click.ClickException("Hošek-Wilkie needs Mitsuba. Run: pip install mitsuba")
     pyramid = Pyramid(store)
     targets = [read_target(pyramid, index) for index in pyramid.select(settings["where"])]
     groups = sorted({target.group for target in targets})
     if len(groups) < folds:
-        raise click.UsageError(f"{store} has {len(groups)} such groups, fewer than the folds.")
+        raise click.UsageError(
+            f"{store}: {len(groups)} groups match {settings['where']!r}, fewer than the {folds} "
+            "folds. Change --where or --folds."
+        )
     scores = defaultdict(list)
     for fold in range(folds):
         held_out = groups[fold::folds]

@@ -9,6 +9,7 @@ from datetime import datetime, timedelta
 import numpy as np
 import pytest
 import zarr
+from click.testing import CliRunner
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -203,15 +204,16 @@ def test_a_folder_that_is_no_pyramid_is_left_alone(tmp_path):
     assert list(contents(tmp_path)) == ["a.exr"]
 
 
-def test_a_laval_day_is_labelled_by_the_ephemeris_and_its_faint_mast_masked(tmp_path, capsys):
+def test_a_laval_day_is_labelled_by_the_ephemeris_and_its_faint_mast_masked(tmp_path):
     grid = LatLong(256)
     for hour in range(9, 17):
         pixels = blue_sky(grid, hour, sun=None).pixels
         pixels *= 1 + 0.3 * np.sin(grid.directions()[..., :1] * 5 + 2 * hour).astype(np.float32)
         pixels[40:64, 100:104] *= 0.85
         foreign_exr(tmp_path / f"hdrdb/20150621/{hour:02}4700/envmap.exr", pixels)
-    assert laval.main([str(tmp_path / "hdrdb"), str(tmp_path), "--size", "128"]) == 0
-    assert re.search(r"Skies: 8 .*\nDays: 1\.", capsys.readouterr().out)
+    result = CliRunner().invoke(laval.main, [f"{tmp_path}/hdrdb", str(tmp_path), "--size", "128"])
+    assert result.exit_code == 0
+    assert re.search(r"Skies: 8 .*\nDays: 1\.", result.stdout)
     pyramid = Pyramid(tmp_path / "pyramid.zarr")
     noon = pyramid.catalogue[3]  # the solstice's culmination in Québec: 90° − 46.78° + 23.44°
     assert (noon.name, noon.sun_source) == ("20150621_124700", "ephemeris")

@@ -1,9 +1,10 @@
 import re
+import sys
 
 import pytest
 from click.testing import CliRunner
 
-from pipelines import detail_model, shipped_model, skynet_cross_validation
+from pipelines import detail_model, laval, own_capture, shipped_model, skynet_cross_validation
 from skymodel.run import load_model
 
 
@@ -22,6 +23,8 @@ def test_training_for_shipping_carries_on_over_its_own_output(mixed_store, tmp_p
 @pytest.mark.parametrize(
     ("pipeline", "arguments"),
     [
+        (laval, [".", "out"]),
+        (own_capture, [".", "out"]),
         (shipped_model, [".", "out"]),
         (detail_model, ["train", ".", "run"]),
         (detail_model, ["measure", "STORE"]),
@@ -32,3 +35,9 @@ def test_bad_input_gets_one_line(pipeline, arguments, mixed_store, tmp_path, mon
     monkeypatch.chdir(tmp_path)
     result = invoke(pipeline, *(mixed_store if each == "STORE" else each for each in arguments))
     assert result.exit_code == 1 and re.fullmatch(r"Error: .*\n", result.output)
+
+
+def test_cross_validation_asks_for_mitsuba_before_it_trains(mixed_store, monkeypatch):
+    monkeypatch.setitem(sys.modules, "mitsuba", None)
+    result = invoke(skynet_cross_validation, mixed_store, "--kimg", 0.004)
+    assert result.exit_code == 1 and re.fullmatch(r"Error: .*Mitsuba.*\n", result.output)
