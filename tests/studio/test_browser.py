@@ -145,3 +145,10 @@ def test_a_touch_on_the_suns_path_sets_the_time_and_night_is_explained(page):
     page.fill("#latitude", "78")
     settle(page)
     expect(page.locator("#problem")).to_be_hidden()
+
+
+def test_a_path_in_an_error_is_shown_as_it_is_spelt(page):
+    error = "/home/me/skies: Permission denied."
+    page.route("**/api/export", lambda route: route.fulfill(status=400, json={"error": error}))
+    page.click("#export")
+    expect(page.locator("#outcome")).to_have_text(error, use_inner_text=True)
