@@ -20,6 +20,9 @@ from skyprep.sky.glow import sun_from_glow
 from skyprep.sky.reduced import panorama_of
 
 _DARKEST = 1e-4  # of the mean: keeps the logarithm of black finite
+_NEARBY = np.ones((9, 9), np.uint8)  # a narrower window would show the parents' grid
+_UNDERSHOOT = 0.005  # with none, the darkest pixel around would become a flat square
+_LEAST_EXCESS = 1e-3
 
 
 class Enlargement:
@@ -58,7 +61,7 @@ class Enlargement:
         logs = torch.from_numpy(parents / self.unit + _DARKEST).permute(2, 0, 1)[None]
         logs = logs.contiguous().log_()
 
-        width = below.grid.width
+        width, floor = below.grid.width, None
         if self.stage and (strength := self._strength_at(width, *inner)).any():
             noise = positional_noise(self.seed, width, wide_rows, wide_columns, NOISE_CHANNELS)
             device = self.stage.roughness.device
@@ -67,14 +70,21 @@ class Enlargement:
             )
             with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
                 logs, _ = self.stage(logs.to(device), noises, strength=strengths)
+            floor = _floor(parents) * (strength > 0)[..., None]
         else:
             logs = without_detail(logs)
 
         children = np.dstack([*logs[0].exp_().cpu().numpy()])
         # The tiny weight keeps the pixels past the rim, which the next level's halos read.
         angles = below.grid.doubled().solid_angles(_span(rows), _span(columns)) + 1e-40
-        keep_means(children, parents[HALO:-HALO, HALO:-HALO].copy(), angles)
-        return children
+        means = parents[HALO:-HALO, HALO:-HALO].copy()
+        if floor is None:
+            keep_means(children, means, angles)
+            return children
+        under = cv2.resize(floor, None, fx=2, fy=2, interpolation=cv2.INTER_NEAREST)
+        excess = np.maximum(children - under / self.unit, _LEAST_EXCESS * children)
+        keep_means(excess, means - floor, angles)
+        return excess + under
 
     @cached_property
     def _strength(self) -> Image:
@@ -105,6 +115,12 @@ class Enlargement:
             share = (at - before).astype(np.float32)[:, None]
             values = (values[before] * (1 - share) + values[before + 1] * share).T
         return values
+
+
+def _floor(parents: Image) -> Image:
+    """Return how dark each pixel's children may be. Darker, they outline a bright cloud in blue."""
+    darkest = cv2.erode(parents, _NEARBY)
+    return np.multiply(darkest[HALO:-HALO, HALO:-HALO], 1 - _UNDERSHOOT, dtype=np.float32)
 
 
 def _span(indices: range) -> slice:

@@ -60,6 +60,14 @@ def test_seeds_differ_in_detail_and_exposure_changes_nothing(stage):
     assert np.abs(np.log(first / other)).mean() > 0.003
 
 
+def test_a_white_cloud_leaves_the_blue_beside_it_no_darker():
+    grid, blue = Stereographic(64), np.float32([0.1, 0.2, 0.5])
+    cloud = grid.directions()[..., 2:] > 0.8
+    sky = Sky(np.where(cloud, np.float32(1), blue) * grid.covered()[..., None], grid)
+    pixels = Render(sky, everywhere(sky)).sky(Stereographic(512)).pixels
+    assert (pixels[128:384, 128:384] / blue).min() > 0.98
+
+
 @pytest.mark.parametrize("cloud", [0, 1])
 def test_a_smooth_sky_stays_smooth_through_five_doublings(stage, cloud):
     def glow(grid):
