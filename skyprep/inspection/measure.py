@@ -13,7 +13,7 @@ from skyprep.inspection.pictures import Looks, looks_of
 from skyprep.inspection.summary import Summary
 from skyprep.metadata import SUN_RADIUS_DEG, Sun
 from skyprep.pyramid.reader import Pyramid
-from skyprep.sky.analysis import analyse, expected_sun
+from skyprep.sky.analysis import analyse
 from skyprep.sky.reduced import LABEL_ROWS, reduced, usable
 
 _PYRAMID_WIDTH = 128
@@ -64,7 +64,7 @@ def measure_file(path: Path, name: str, projection: str | None, picture_width: i
         sun_direction=labels.sun_direction,
         sun_source=labels.sun_source,
         sun_visibility=labels.sun_visibility,
-        ephemeris_disagrees=labels.sun_source == "disc" and expected_sun(metadata) is not None,
+        ephemeris_disagrees=analysis.ephemeris_disagrees,
     )
     if not picture_width:
         return Measured(summary)

@@ -56,4 +56,9 @@ def prepare(
     encoded = encode_sky(analysis, name, source=source, fingerprint=fingerprint, digest=digest)
     if encoded.grid != grid:
         notes += (f"stored {encoded.grid.width} wide, the power of two below {grid.width}.",)
+    if analysis.ephemeris_disagrees:
+        notes += (
+            "the sun is not where the ephemeris puts it, so hidden suns of this capture may be"
+            " misplaced. Check clock, zone, site and north, and build again.",
+        )
     return Result(notes, value=encoded)

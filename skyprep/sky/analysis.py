@@ -45,6 +45,8 @@ class Analysis:
     cloud_grid: Projection
     """The source's grid, or a smaller one where the source has over 1024 rows."""
     labels: Labels
+    ephemeris_disagrees: bool
+    """The disc shows, and not where time, zone, site and north put it."""
 
 
 def analyse(sky: Sky, *, fixed_obstacles: Mask | None = None, in_place: bool = False) -> Analysis:
@@ -90,10 +92,11 @@ def analyse(sky: Sky, *, fixed_obstacles: Mask | None = None, in_place: bool = F
         anchor_gain=float(gain),
     )
     sunless = replace(sunless, valid=_at_full_size(blocked, sky))
-    return Analysis(sunless, sun, cloud, small.grid, labels)
+    astray = source == "disc" and _expected_sun(metadata) is not None
+    return Analysis(sunless, sun, cloud, small.grid, labels, astray)
 
 
-def expected_sun(metadata: Metadata) -> Direction | None:
+def _expected_sun(metadata: Metadata) -> Direction | None:
     """Return the sun's place by the ephemeris, where time, zone, site and north are all known."""
     return _ephemeris(metadata) if metadata.north_known else None
 
@@ -119,7 +122,7 @@ def _ephemeris(metadata: Metadata) -> Direction | None:
 
 def _locate(metadata: Metadata, disc: Sun | None) -> tuple[Direction, SunSource] | None:
     source: SunSource = "metadata" if metadata.sun else "ephemeris"
-    stated = metadata.sun.direction if metadata.sun else expected_sun(metadata)
+    stated = metadata.sun.direction if metadata.sun else _expected_sun(metadata)
     if stated and (disc is None or stated.angle_to(disc.direction) < _AGREEMENT_DEG):
         return stated, source
     return (disc.direction, "disc") if disc else None

@@ -4,6 +4,7 @@ import re
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from datetime import datetime, timedelta
 
 import numpy as np
@@ -18,9 +19,11 @@ from skyprep.errors import SkyError
 from skyprep.formats.exr import write_exr
 from skyprep.geometry.projections import LatLong, SkyAngular, Stereographic
 from skyprep.image import Sky
+from skyprep.metadata import Site
 from skyprep.pyramid.build import build_pyramid
 from skyprep.pyramid.reader import Pyramid
 from skyprep.sky.analysis import analyse
+from skyprep.sky.ephemeris import sun_position
 from tests.data.support import SUN, blue_sky, contents, foreign_exr, noise, write_domes
 
 NOON = datetime.fromisoformat("2020-06-01T12:00+02:00")
@@ -39,6 +42,16 @@ def pyramid(tmp_path_factory):
         write_exr(root / f"domes/{name}.exr", sky)
     assert not build_pyramid(root / "domes", root / "p.zarr").failures
     return Pyramid(root / "p.zarr")
+
+
+def test_a_sun_that_contradicts_the_site_is_reported(tmp_path):
+    prague = Site(50.08, 14.42)
+    sun = replace(SUN, direction=sun_position(NOON, prague))
+    for name, site in ("right", prague), ("wrong", Site(-33.9, 18.4)):
+        sky = blue_sky(Stereographic(128), sun=sun, captured_at=NOON, site=site, north_known=True)
+        write_exr(tmp_path / f"domes/{name}.exr", sky)
+    notes = build_pyramid(tmp_path / "domes", tmp_path / "p.zarr").notes
+    assert [names for note, names in notes.items() if "ephemeris" in note] == [["wrong"]]
 
 
 def test_every_level_keeps_the_energy_of_sky_plus_sun(pyramid):
