@@ -45,7 +45,7 @@ class Analysis:
     cloud_grid: Projection
     """The source's grid, or a smaller one where the source has over 1024 rows."""
     labels: Labels
-    ephemeris_disagrees: bool
+    ephemeris_disagrees: bool = False
     """The disc shows, and not where time, zone, site and north put it."""
 
 
