@@ -61,26 +61,21 @@ class Enlargement:
         logs = torch.from_numpy(parents / self.unit + _DARKEST).permute(2, 0, 1)[None]
         logs = logs.contiguous().log_()
 
-        width, floor = below.grid.width, None
-        if self.stage and (strength := self._strength_at(width, *inner)).any():
-            noise = positional_noise(self.seed, width, wide_rows, wide_columns, NOISE_CHANNELS)
-            device = self.stage.roughness.device
-            noises, strengths = (
-                torch.from_numpy(each)[None].to(device) for each in (noise, strength)
-            )
-            with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
-                logs, _ = self.stage(logs.to(device), noises, strength=strengths)
-            floor = _floor(parents) * (strength > 0)[..., None]
-        else:
-            logs = without_detail(logs)
-
-        children = np.dstack([*logs[0].exp_().cpu().numpy()])
         # The tiny weight keeps the pixels past the rim, which the next level's halos read.
         angles = below.grid.doubled().solid_angles(_span(rows), _span(columns)) + 1e-40
-        means = parents[HALO:-HALO, HALO:-HALO].copy()
-        if floor is None:
+        width, means = below.grid.width, parents[HALO:-HALO, HALO:-HALO].copy()
+        if not (self.stage and (strength := self._strength_at(width, *inner)).any()):
+            children = _radiance(without_detail(logs))
             keep_means(children, means, angles)
             return children
+
+        noise = positional_noise(self.seed, width, wide_rows, wide_columns, NOISE_CHANNELS)
+        device = self.stage.roughness.device
+        noises, strengths = (torch.from_numpy(each)[None].to(device) for each in (noise, strength))
+        with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+            children = _radiance(self.stage(logs.to(device), noises, strength=strengths)[0])
+        # Only the excess over the floor is scaled to the mean, so no child ends below the floor.
+        floor = _floor(parents) * (strength > 0)[..., None]
         under = cv2.resize(floor, None, fx=2, fy=2, interpolation=cv2.INTER_NEAREST)
         excess = np.maximum(children - under / self.unit, _LEAST_EXCESS * children)
         keep_means(excess, means - floor, angles)
@@ -115,6 +110,10 @@ class Enlargement:
             share = (at - before).astype(np.float32)[:, None]
             values = (values[before] * (1 - share) + values[before + 1] * share).T
         return values
+
+
+def _radiance(logs: torch.Tensor) -> Image:
+    return np.dstack([*logs[0].exp_().cpu().numpy()])
 
 
 def _floor(parents: Image) -> Image:
