@@ -15,7 +15,7 @@ ROOT = Path(__file__).parents[1]
 # Each imports only those before it.
 ORDER = {
     "skyprep": """errors support colour geometry provenance metadata radiance_map preview sky image
-        formats batch identity camera capture domes pyramid simulate inspection cli
+        formats batch identity camera capture domes pyramid render simulate inspection cli
         __main__""".split(),
     "skymodel": """hardware encoding settings training_skies cloud_mask controls nn data objectives
         models storage run training synthesis evaluation studio cli __main__""".split(),

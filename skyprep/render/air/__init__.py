@@ -1,0 +1,1 @@
+"""The clear atmosphere."""
