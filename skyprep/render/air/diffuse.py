@@ -58,8 +58,8 @@ def azimuthal_harmonics(azimuth: Floats) -> Floats:
 
 def scattering_of_harmonics(amounts: Floats, depths: Depths) -> Floats:
     """Return how much of each harmonic these amounts scatter: ... × harmonics × wavelengths."""
-    gas = (_DEGREES == 0) + (_DEGREES == 2) * medium.GAS_ANISOTROPY / 5
-    aerosol = np.array([medium.legendre_moment(medium.BROAD_LOBES, n) for n in _DEGREES])
+    phases = medium.gas_phase, medium.broad_phase
+    gas, aerosol = (medium.legendre_moments(phase, _DEGREE)[_DEGREES] for phase in phases)
     by_gas, by_aerosol = (amounts @ depth for depth in (depths.gas, depths.aerosol))
     return gas[:, None] * by_gas[..., None, :] + aerosol[:, None] * by_aerosol[..., None, :]
 
@@ -139,7 +139,7 @@ def _shells() -> list[_Shell]:
                 _Shift.to(SUNS_DEG - nearer_sun),
                 np.ascontiguousarray(columns),
                 (risen * medium.gas_phase(cosine))[..., None],
-                (risen * medium.lobes_phase(medium.BROAD_LOBES, cosine))[..., None],
+                (risen * medium.broad_phase(cosine))[..., None],
                 columns_between(near, along, onward),
             )
         )

@@ -3,6 +3,7 @@
 Arrays of amounts end in an axis of these four, and spectra in an axis of `WAVELENGTHS_NM`.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -29,15 +30,19 @@ _MICRONS = WAVELENGTHS_NM / 1000
 _GAS_DEPTH = 0.008569 * _MICRONS**-4 * (1 + 0.0113 * _MICRONS**-2 + 0.00013 * _MICRONS**-4)
 # The Chappuis band in 1e-25 m² (Serdyuchenko et al. 2014), times 300 Dobson units.
 _OZONE_DEPTH = np.array([0.045, 0.24, 0.89, 2.2, 3.85, 4.8, 3.48, 1.85]) * 1e-25 * 300 * 2.687e20
-STRATOSPHERE_DEPTH = 0.006  # at 500 nm, between eruptions
-ANGSTROM = 1.3
-HAZE_ALBEDO = 0.93
-# Aerosol's phase function, as Henyey-Greenstein lobes of (share, asymmetry).
-PEAK_LOBES = ((0.02, 0.97), (0.18, 0.84))
-BROAD_LOBES = ((0.78, 0.58), (0.02, -0.5))
-GAS_ANISOTROPY = 0.479  # of the second Legendre polynomial: 0.5, less depolarisation
+# The stratosphere's aerosol between eruptions: its depth at 500 nm, and Ångström's exponent.
+_STRATOSPHERE_DEPTH, _STRATOSPHERE_ANGSTROM = 0.006, 1.5
+# Haze is fine particles, and coarse ones that dim all colours alike. These five constants are a
+# least-squares fit to the two scans that benchmarks/clear_sky.py names.
+_COARSE_SHARE, _FINE_ANGSTROM, _HAZE_ALBEDO = 0.38, 2.0, 0.88
+_BROAD_ASYMMETRY, _BROAD_POWER = 0.43, 2.6
+# The coarse particles' diffraction peak, as Henyey-Greenstein lobes of (share, asymmetry). It fits
+# Mie theory for a log-normal mode (volume median radius 3 µm, width 0.72) to 3% from 0.3° to 20°.
+_PEAK_SHARE, PEAK_LOBES = 0.55, ((0.2, 0.974), (0.8, 0.944))
+_GAS_ANISOTROPY = 0.479  # of the second Legendre polynomial: 0.5, less depolarisation
 # The moonless night sky, 0.0002 cd/m², as a share of sunlight in space per steradian.
 AIRGLOW = 1.5e-9
+_QUADRATURE = np.polynomial.legendre.leggauss(24)
 
 
 def amounts_per_km(height_km: Floats) -> Floats:
@@ -65,22 +70,23 @@ class Depths:
 
     gas: Floats
     aerosol: Floats
-    """Its scattering, peak and all."""
+    """Its scattering, but for the peak."""
     peak: Floats
     extinction: Floats
 
     @classmethod
     def of(cls, haze: float) -> "Depths":
-        gas, ozone, particles = np.zeros((3, 4, len(WAVELENGTHS_NM)), np.float32)
-        gas[0], ozone[1] = _GAS_DEPTH, _OZONE_DEPTH
-        particles[2:] = np.outer([haze, STRATOSPHERE_DEPTH], (_MICRONS / 0.5) ** -ANGSTROM)
-        aerosol = particles * np.array([[0], [0], [HAZE_ALBEDO], [1]], np.float32)
-        peak = aerosol * legendre_moment(PEAK_LOBES, 0)
-        return cls(gas, aerosol, peak, gas + ozone + particles - peak)
+        gas, aerosol, peak, absorbed = np.zeros((4, 4, len(WAVELENGTHS_NM)), np.float32)
+        gas[0], absorbed[1] = _GAS_DEPTH, _OZONE_DEPTH
+        depth = haze * (_COARSE_SHARE + (1 - _COARSE_SHARE) * (_MICRONS / 0.5) ** -_FINE_ANGSTROM)
+        peak[2], absorbed[2] = haze * _COARSE_SHARE * _PEAK_SHARE, depth * (1 - _HAZE_ALBEDO)
+        aerosol[2] = depth - peak[2] - absorbed[2]
+        aerosol[3] = _STRATOSPHERE_DEPTH * (_MICRONS / 0.5) ** -_STRATOSPHERE_ANGSTROM
+        return cls(gas, aerosol, peak, gas + aerosol + absorbed)
 
 
 def gas_phase(cosine: Floats) -> Floats:
-    return (1 + GAS_ANISOTROPY * (1.5 * cosine**2 - 0.5)) / (4 * np.pi)
+    return (1 + _GAS_ANISOTROPY * (1.5 * cosine**2 - 0.5)) / (4 * np.pi)
 
 
 def lobes_phase(lobes: tuple[tuple[float, float], ...], cosine: Floats) -> Floats:
@@ -93,5 +99,18 @@ def lobes_phase(lobes: tuple[tuple[float, float], ...], cosine: Floats) -> Float
     return phase
 
 
-def legendre_moment(lobes: tuple[tuple[float, float], ...], degree: int) -> float:
-    return sum(share * g**degree for share, g in lobes)
+def broad_phase(cosine: Floats) -> Floats:
+    """Return the phase function of `Depths.aerosol`.
+
+    Reynolds and McCormick's (1980) lobe has the round top of small particles' Mie scattering,
+    where Henyey and Greenstein's has a point.
+    """
+    g, power = _BROAD_ASYMMETRY, _BROAD_POWER
+    total = np.pi * ((1 - g) ** (2 - 2 * power) - (1 + g) ** (2 - 2 * power)) / (g * (power - 1))
+    return (1 + g**2 - 2 * g * cosine) ** -power / total
+
+
+def legendre_moments(phase: Callable[[Floats], Floats], degree: int) -> Floats:
+    """Return the means of the Legendre polynomials up to a degree: 1, the asymmetry, and so on."""
+    cosine, weights = _QUADRATURE
+    return 2 * np.pi * (weights * phase(cosine)) @ np.polynomial.legendre.legvander(cosine, degree)

@@ -19,7 +19,6 @@ __all__ = ["EARTH_RADIUS_KM", "Air", "Paths"]
 _LAYER_EDGES_KM = medium.TOP_KM * np.linspace(0, 1, 49) ** 2.5
 _LAYERS_KM = (_LAYER_EDGES_KM[1:] + _LAYER_EDGES_KM[:-1]) / 2
 _SUNS_DEG = np.r_[np.arange(-28, 8, 0.25), np.arange(8, 20, 1), np.arange(20, 91, 2.5)]
-_LOBES = medium.PEAK_LOBES + medium.BROAD_LOBES
 
 
 class Paths(NamedTuple):
@@ -45,7 +44,7 @@ class Air:
 
     haze: float = 0.1
     """Aerosol optical depth at 500 nm, below the stratosphere."""
-    ground_albedo: tuple[float, float, float] = (0.16, 0.16, 0.13)
+    ground_albedo: tuple[float, float, float] = (0.08, 0.09, 0.06)
 
     def sunlight(self, height_km: Floats | float, sun_up: Floats | float) -> Floats:
         """Return the irradiance from the sun's disc on a surface that faces it."""
@@ -69,12 +68,16 @@ class Air:
     def transport_per_km(self, height_km: Floats | float) -> Floats:
         """Return the scattering coefficient times (1 - asymmetry)."""
         depths = Depths.of(self.haze)
-        turned = depths.gas + depths.aerosol * (1 - medium.legendre_moment(_LOBES, 1))
+        turned = depths.gas + depths.aerosol * (
+            1 - medium.legendre_moments(medium.broad_phase, 1)[1]
+        )
         return filter_to_rgb(medium.amounts_per_km(np.maximum(height_km, 0.0)) @ turned)
 
     def aureole(self, cosine: Floats | float) -> Floats:
-        """Return aerosol's phase function, per steradian, at a cosine of the angle to the sun."""
-        return np.repeat(medium.lobes_phase(_LOBES, np.asarray(cosine))[..., None], 3, axis=-1)
+        """Return the forward peak of haze, per steradian, at a cosine of the angle to the sun."""
+        return np.repeat(
+            medium.lobes_phase(medium.PEAK_LOBES, np.asarray(cosine))[..., None], 3, axis=-1
+        )
 
     def paths(self, sun_up: float, up: Floats, azimuth: Floats, edges_km: Floats) -> Paths:
         """Return the light along rays from the eye, cut at rising distances `edges_km`.
@@ -97,13 +100,12 @@ class Air:
         local_sun = (EARTH_RADIUS_KM * sun_up + along[:, None] * cosine[..., None]) / radius
         to_sun, risen = towards_sun(np.broadcast_to(_LAYERS_KM, local_sun.shape), local_sun)
         lit = risen[..., None] * np.exp(-to_sun @ depths.extinction)
-        once = lit * _single(by_aerosol)
         # Light that the peak turns several times would otherwise be counted at each turn.
         turns = (to_sun + _single(passed + columns / 2)) @ depths.peak + 1e-12
-        peaked = once * (-np.expm1(-turns) / turns)
+        peaked = lit * _single(seen * (columns @ depths.peak)) * (-np.expm1(-turns) / turns)
         angle = cosine.astype(np.float32)[..., None, None]
         smooth = lit * _single(by_gas) * medium.gas_phase(angle)
-        smooth += (once - peaked) * medium.lobes_phase(medium.BROAD_LOBES, angle)
+        smooth += lit * _single(by_aerosol) * medium.broad_phase(angle)
         smooth += _single(by_gas + by_aerosol) * _rescattered(
             _tables(self).sources,
             *_locate_sun(local_sun),
@@ -117,18 +119,17 @@ class Air:
         transmittance = np.exp(-inside @ depth)
         grey = depth.mean(axis=-1)[:, None]
         shares = np.diff(np.expm1(-inside * grey) / np.expm1(-grey), axis=1).astype(np.float32)
-        bathed = by_gas + by_aerosol * medium.legendre_moment(medium.BROAD_LOBES, 0)
         return Paths(
             light_to_rgb(shares[:, None] @ smooth),
             light_to_rgb(shares[:, None] @ peaked),
-            filter_to_rgb(shares @ bathed.astype(np.float32)),
+            filter_to_rgb(shares @ (by_gas + by_aerosol).astype(np.float32)),
             filter_to_rgb(transmittance.astype(np.float32)),
         )
 
 
 class _Tables(NamedTuple):
     sources: Floats
-    """Diffuse light scattered again, per unit of scattering: layers × suns × harmonics × colours."""
+    """Diffuse light sent on by a unit of scattering: layers × suns × harmonics × colours."""
     log_from_above: Floats
     """Shells × suns × wavelengths."""
 
