@@ -15,15 +15,18 @@ from skyprep.render.air.columns import columns_between, towards_sun
 from skyprep.render.air.medium import EARTH_RADIUS_KM, Depths
 from skyprep.support.arrays import Floats
 
-SHELLS_KM = np.array(
-    [0, 0.3, 0.8, 1.5, 2.5, 4, 6, 8.5, 11.5, 15, 19, 23.5, 28.5, 34, 41, 49, 58, 69, 82, 100]
-)
-SUNS_DEG = np.array(
-    [-32, -26, -22, -19, -17, *np.arange(-15, 3.1, 1.5), 5, 7.5, 11, 16, 23, 33, 47, 66, 90]
-)
-_GROUND_RAYS, _AZIMUTHS, _DEGREE, _SWEEPS = 6, 5, 4, 5
+SHELLS_KM = np.array([
+    0, 0.3, 0.8, 1.5, 2.5, 4, 6, 8.5, 11, 14, 17, 20.5, 24, 28, 32.5, 37.5, 43, 49, 56, 64, 73, 85,
+    medium.TOP_KM,
+])  # fmt: skip
+SUNS_DEG = np.array([
+    -32, -26, -22, -19, -16.5, -14, -12, -10, -8, -6, -4.5, -3, -1.5, 0, 1.5, 3, 5, 7.5, 11, 16, 23,
+    33, 47, 66, 90,
+])  # fmt: skip
+_GROUND_RAYS, _AZIMUTHS, _DEGREE, _SWEEPS = 6, 5, 4, 6
 _DEGREES, _ORDERS = np.tril_indices(_DEGREE + 1)
 _AZIMUTH = (np.arange(_AZIMUTHS) + 0.5) * np.pi / _AZIMUTHS
+_DENSITY_WEIGHT = 0.6  # brings twilight within 0.02 stops of 77 shells, at a haze of 0.1
 _DARK = np.float32(1e-3 * medium.AIRGLOW)
 
 
@@ -151,7 +154,10 @@ def solve(depths: Depths, ground_albedo: Floats) -> Diffuse:
     amounts = medium.amounts_per_km(SHELLS_KM)
     extinction = amounts @ depths.extinction
     albedos = (scattering_of_harmonics(amounts, depths) / extinction[:, None]).astype(np.float32)
-    steps = [_step(shell.columns_above @ depths.extinction) for shell in shells[:-1]]
+    steps = [
+        _step(shell.columns_above @ depths.extinction, thinning)
+        for shell, thinning in zip(shells, extinction[1:] / extinction[:-1], strict=False)
+    ]
     ground = (ground_albedo / np.pi).astype(np.float32)
 
     sources = []
@@ -180,17 +186,24 @@ def solve(depths: Depths, ground_albedo: Floats) -> Diffuse:
     return Diffuse(light[:, :-1], light[:, -1])
 
 
-def _step(depth: Floats) -> Floats:
-    """Return what crosses a step, and the weights of a linear source at its start and its end."""
+def _step(depth: Floats, thinning: Floats) -> Floats:
+    """Return what crosses a step, then the weights of its start and end going down, and going up.
+
+    The source is linear in optical depth, but leans to the denser end: twilight grows
+    exponentially with height, and the thin top of a step would count for too much.
+    """
     through, mean = np.exp(-depth), -np.expm1(-depth) / depth
-    return np.array([through, mean - through, 1 - mean], np.float32)[:, :, None, None]
+    far, near, lean = mean - through, 1 - mean, thinning**_DENSITY_WEIGHT
+    pairs = np.array([[far * lean, near], [far, near * lean]])
+    pairs *= (1 - through) / pairs.sum(axis=1, keepdims=True)
+    return np.array([through, *pairs[0], *pairs[1]], np.float32)[:, :, None, None]
 
 
 def _sweep(sources: list[Floats], steps: list[Floats], ground: Floats, space: float) -> Floats:
     """Carry light down every ray and up again, and return its weighted sums at each shell."""
     light = [np.empty_like(source) for source in sources]
     light[-1][0] = space
-    for low, (through, start, end) in reversed(list(enumerate(steps))):
+    for low, (through, start, end, _, _) in reversed(list(enumerate(steps))):
         rays = len(through)
         light[low][0] = (
             through * light[low + 1][0, :rays]
@@ -198,7 +211,7 @@ def _sweep(sources: list[Floats], steps: list[Floats], ground: Floats, space: fl
             + end * sources[low][0]
         )
     light[0][1, :-1], light[0][1, -1] = ground, light[0][0, -1]
-    for low, (through, start, end) in enumerate(steps):
+    for low, (through, _, _, start, end) in enumerate(steps):
         above = light[low + 1]
         above[1, :-1] = (
             through * light[low][1] + start * sources[low][1] + end * sources[low + 1][1, :-1]

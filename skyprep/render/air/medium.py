@@ -34,8 +34,10 @@ _OZONE_DEPTH = np.array([0.045, 0.24, 0.89, 2.2, 3.85, 4.8, 3.48, 1.85]) * 1e-25
 _STRATOSPHERE_DEPTH, _STRATOSPHERE_ANGSTROM = 0.006, 1.5
 # Haze is fine particles, and coarse ones that dim all colours alike. These five constants are a
 # least-squares fit to the two scans that benchmarks/clear_sky.py names.
-_COARSE_SHARE, _FINE_ANGSTROM, _HAZE_ALBEDO = 0.38, 2.0, 0.88
+_COARSE_SHARE, _FINE_ANGSTROM, _HAZE_ALBEDO = 0.38, 2.0, 0.865
 _BROAD_ASYMMETRY, _BROAD_POWER = 0.43, 2.6
+# Past this depth haze is taken to grow by water, which absorbs nothing: it turns white, not brown.
+_DRY_HAZE = 0.2
 # The coarse particles' diffraction peak, as Henyey-Greenstein lobes of (share, asymmetry). It fits
 # Mie theory for a log-normal mode (volume median radius 3 µm, width 0.72) to 3% from 0.3° to 20°.
 _PEAK_SHARE, PEAK_LOBES = 0.55, ((0.2, 0.974), (0.8, 0.944))
@@ -72,6 +74,7 @@ class Depths:
     aerosol: Floats
     """Its scattering, but for the peak."""
     peak: Floats
+    """The same at every wavelength."""
     extinction: Floats
 
     @classmethod
@@ -79,7 +82,8 @@ class Depths:
         gas, aerosol, peak, absorbed = np.zeros((4, 4, len(WAVELENGTHS_NM)), np.float32)
         gas[0], absorbed[1] = _GAS_DEPTH, _OZONE_DEPTH
         depth = haze * (_COARSE_SHARE + (1 - _COARSE_SHARE) * (_MICRONS / 0.5) ** -_FINE_ANGSTROM)
-        peak[2], absorbed[2] = haze * _COARSE_SHARE * _PEAK_SHARE, depth * (1 - _HAZE_ALBEDO)
+        peak[2] = haze * _COARSE_SHARE * _PEAK_SHARE
+        absorbed[2] = depth * (1 - _HAZE_ALBEDO) / np.hypot(1, haze / _DRY_HAZE)
         aerosol[2] = depth - peak[2] - absorbed[2]
         aerosol[3] = _STRATOSPHERE_DEPTH * (_MICRONS / 0.5) ** -_STRATOSPHERE_ANGSTROM
         return cls(gas, aerosol, peak, gas + aerosol + absorbed)

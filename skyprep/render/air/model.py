@@ -19,6 +19,9 @@ __all__ = ["EARTH_RADIUS_KM", "Air", "Paths"]
 _LAYER_EDGES_KM = medium.TOP_KM * np.linspace(0, 1, 49) ** 2.5
 _LAYERS_KM = (_LAYER_EDGES_KM[1:] + _LAYER_EDGES_KM[:-1]) / 2
 _SUNS_DEG = np.r_[np.arange(-28, 8, 0.25), np.arange(8, 20, 1), np.arange(20, 91, 2.5)]
+_ASYMMETRY = float(medium.legendre_moments(medium.broad_phase, 1)[1])
+# Light that haze's peak turns several times makes a wider aureole. Checked by Monte Carlo.
+_TURNS_TO_BLUR, _BLURRED_PEAK = 3.0, ((1.0, 0.8),)
 
 
 class Paths(NamedTuple):
@@ -49,8 +52,12 @@ class Air:
     def sunlight(self, height_km: Floats | float, sun_up: Floats | float) -> Floats:
         """Return the irradiance from the sun's disc on a surface that faces it."""
         depths = Depths.of(self.haze)
-        columns, risen = towards_sun(*np.broadcast_arrays(height_km, sun_up))
-        return light_to_rgb(risen[..., None] * np.exp(-columns @ (depths.extinction + depths.peak)))
+        return _dimmed(height_km, sun_up, depths.extinction + depths.peak)
+
+    def beam(self, height_km: Floats | float, sun_up: Floats | float) -> Floats:
+        """Return `sunlight` and what haze only turns onwards, to go with `transport_per_km`."""
+        depths = Depths.of(self.haze)
+        return _dimmed(height_km, sun_up, depths.extinction - _ASYMMETRY * depths.aerosol)
 
     def skylight(self, height_km: Floats | float, sun_up: Floats | float) -> Floats:
         """Return the irradiance from the sky, aureole included, on a level surface."""
@@ -68,9 +75,7 @@ class Air:
     def transport_per_km(self, height_km: Floats | float) -> Floats:
         """Return the scattering coefficient times (1 - asymmetry)."""
         depths = Depths.of(self.haze)
-        turned = depths.gas + depths.aerosol * (
-            1 - medium.legendre_moments(medium.broad_phase, 1)[1]
-        )
+        turned = depths.gas + depths.aerosol * (1 - _ASYMMETRY)
         return filter_to_rgb(medium.amounts_per_km(np.maximum(height_km, 0.0)) @ turned)
 
     def aureole(self, cosine: Floats | float) -> Floats:
@@ -100,12 +105,16 @@ class Air:
         local_sun = (EARTH_RADIUS_KM * sun_up + along[:, None] * cosine[..., None]) / radius
         to_sun, risen = towards_sun(np.broadcast_to(_LAYERS_KM, local_sun.shape), local_sun)
         lit = risen[..., None] * np.exp(-to_sun @ depths.extinction)
-        # Light that the peak turns several times would otherwise be counted at each turn.
-        turns = (to_sun + _single(passed + columns / 2)) @ depths.peak + 1e-12
-        peaked = lit * _single(seen * (columns @ depths.peak)) * (-np.expm1(-turns) / turns)
         angle = cosine.astype(np.float32)[..., None, None]
-        smooth = lit * _single(by_gas) * medium.gas_phase(angle)
-        smooth += lit * _single(by_aerosol) * medium.broad_phase(angle)
+        # Dimming by the peak was left out, which counts light again at each turn that it takes.
+        turns = (to_sun + _single(passed + columns / 2)) @ depths.peak[:, :1] + 1e-12
+        turned = lit * (_single(seen * (columns @ depths.peak)) * (-np.expm1(-turns) / turns))
+        still_sharp = np.exp(-turns / _TURNS_TO_BLUR)
+        smooth = lit * (
+            _single(by_gas) * medium.gas_phase(angle)
+            + _single(by_aerosol) * medium.broad_phase(angle)
+        )
+        smooth += turned * ((1 - still_sharp) * medium.lobes_phase(_BLURRED_PEAK, angle))
         smooth += _single(by_gas + by_aerosol) * _rescattered(
             _tables(self).sources,
             *_locate_sun(local_sun),
@@ -121,10 +130,15 @@ class Air:
         shares = np.diff(np.expm1(-inside * grey) / np.expm1(-grey), axis=1).astype(np.float32)
         return Paths(
             light_to_rgb(shares[:, None] @ smooth),
-            light_to_rgb(shares[:, None] @ peaked),
+            light_to_rgb(shares[:, None] @ (turned * still_sharp)),
             filter_to_rgb(shares @ (by_gas + by_aerosol).astype(np.float32)),
             filter_to_rgb(transmittance.astype(np.float32)),
         )
+
+
+def _dimmed(height_km: Floats | float, sun_up: Floats | float, depths: Floats) -> Floats:
+    columns, risen = towards_sun(*np.broadcast_arrays(height_km, sun_up))
+    return light_to_rgb(risen[..., None] * np.exp(-columns @ depths))
 
 
 class _Tables(NamedTuple):

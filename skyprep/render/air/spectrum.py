@@ -21,6 +21,7 @@ _MATCHING_LOBES = (
     ((1.217, 437.0, 0.0845, 0.0278), (0.681, 459.0, 0.0385, 0.0725)),
 )  # fmt: skip
 _UNITS_PER_WATT = 683 / WHITE_LUMINANCE
+_GAMUT_MARGIN = 0.03
 _PRIMARIES_NM = (465.0, 550.0, 610.0)
 
 
@@ -45,8 +46,12 @@ _BANDS = np.maximum(_COLOURS, 0) / np.maximum(_COLOURS, 0).sum(axis=0)
 
 
 def light_to_rgb(share_of_sunlight: Floats) -> Floats:
-    """Return the colour of light given at each wavelength as a share of sunlight in space."""
-    return np.maximum(_mixed(share_of_sunlight, _COLOURS), 0)
+    """Return the colour of light given at each wavelength as a share of sunlight in space.
+
+    A sunset is redder than Rec.709 can hold. Its blue eases towards 0, as a clip would show.
+    """
+    rgb = _mixed(share_of_sunlight, _COLOURS)
+    return (rgb + np.hypot(rgb, _GAMUT_MARGIN * rgb[..., 1:2])) / 2
 
 
 def filter_to_rgb(factor: Floats) -> Floats:
