@@ -1,9 +1,5 @@
 """Telling that an image is no usable sky. Each function returns the cause in a few words."""
 
-from collections.abc import Sequence
-from functools import reduce
-from typing import NamedTuple
-
 import cv2
 import numpy as np
 
@@ -18,11 +14,8 @@ TONE_MAPPED = "clamped or tone-mapped"
 # In cd/m² the sun is 2e9. Outside these limits, products of two values leave float32's range.
 _DIMMEST, BRIGHTEST = 1e-15, 1e15
 _MOST_OBSTRUCTED = 0.75
-# A plateau of this share of the sky reaches past the glare that is taken out with the sun.
-_WIDEST_PLATEAU = 0.005
 # Overhead, real skies have blue / red over 0.9, and green under 1.2 times the others' mean.
 _LEAST_BLUE, _MOST_GREEN = 0.55, 1.4
-_SAMPLE_ROWS = 256
 # No cloud or aureole 1° or 2° across gives this share of a sky's light. Real ones stay under 0.01.
 _STRAY_SHARE = 0.05
 
@@ -75,60 +68,6 @@ def _sky_is_below(pixels: Image) -> bool:
     if peak > max(100 * blue, low_peak) or low_blue * red < 0.8 * blue * low_red:
         return False
     return low_blue > 1.5 * blue or low_peak > max(20 * peak, 100 * low_blue)
-
-
-class Ceiling(NamedTuple):
-    reached: bool
-    """Whether values pile up at the image's highest."""
-    defect: str | None
-    like_a_display: bool
-    """Whether the values crowd under 1, as a tone curve leaves them. Closed cloud may do so too."""
-
-
-def find_ceiling(sky: Sky) -> Ceiling:
-    """Check the top of the range above the horizon, on values that no resampling has mixed."""
-    grid = sky.grid
-    step = max(1, grid.shape[0] // _SAMPLE_ROWS)
-    rows = grid.width // 4 if isinstance(grid, LatLong) else None
-    sample: np.ndarray = cv2.resize(
-        sky.pixels[:rows], None, None, 1 / step, 1 / step, cv2.INTER_NEAREST
-    )
-    channels: Sequence[np.ndarray] = cv2.split(sample)
-    brightest = reduce(np.maximum, channels)
-    top = float(brightest.max())
-    at_top = np.flatnonzero(brightest >= 0.998 * top) // brightest.shape[1]
-    near = np.count_nonzero(brightest >= 0.97 * top)
-    reached = len(at_top) > max(3, 0.5 * near)
-    median = float(np.median(brightest[::7, ::7]))
-    low = sky.metadata.scale == "relative" and top < 15
-    # Dividing by the peak leaves it at 1. A curve gets there only with every channel.
-    curved = low and abs(sky.pixels[:rows].max() - 1) > 1e-6
-    cut = low and 0.97 < top <= 1 and (reached or _is_squeezed(channels, curved))
-    if reached:
-        zenith_angles = (at_top * step + 0.5) * np.pi / grid.shape[0]
-        area = np.pi / 2 * np.sin(zenith_angles).sum() if rows else len(at_top)
-        # A few pixels of a coarse image are wide too, but are the sun.
-        cut |= area > max(_WIDEST_PLATEAU * brightest.size, 16)
-    cut &= top < 1000 * median  # Above that, only the sun can have been cut.
-    crowded = curved and (_crowds_under_one(brightest) or _crowds_under_one(luminance(sample)))
-    return Ceiling(reached, TONE_MAPPED if cut else None, crowded)
-
-
-def _is_squeezed(channels: Sequence[Image], curved: bool) -> bool:
-    """Whether a sky of many hues has a white top or no contrast. Fog has those, but one hue."""
-    tops = [channel.max() for channel in channels]
-    red, _, blue = (channel[::7, ::7] for channel in channels)
-    lit = (red > 0) & (blue > 0)
-    if not lit.any() or np.ptp(np.quantile(np.log(red[lit] / blue[lit]), [0.02, 0.98])) < 0.2:
-        return False
-    flat = curved and 0.98 < max(tops) < 2 * np.median(blue[lit])
-    return bool(flat or min(tops) > 0.99 * max(tops))
-
-
-def _crowds_under_one(brightness: Image) -> bool:
-    """A curve takes a sun to nearly 1, and leaves little contrast in a sky that has none."""
-    top, median = float(brightness.max()), float(np.median(brightness[::7, ::7]))
-    return 0.8 < top < min(1.0001, median * (10 if top > 0.985 else 5))
 
 
 def stray_light(sunless: Sky) -> str | None:

@@ -14,11 +14,13 @@ from skyprep.metadata import Findings, SunState
 from skyprep.provenance import Merged
 from skyprep.radiance_map import Sky
 from skyprep.sky import defects
+from skyprep.sky.ceiling import find_ceiling
 from skyprep.sky.illuminance import air_mass, illuminance
 from skyprep.sky.labels import CLEAR_BELOW, CUT_DOWN, STAND_IN_SUN
 from skyprep.sky.level import median_skylight
 from skyprep.sky.reduced import reduced
 from skyprep.sky.sun.hidden import by_aureole, hidden_sun
+from skyprep.sky.sun.remnants import find_plateau, has_halo
 from skyprep.sky.sun.separation import energy_above_horizon
 from skyprep.sky.sun.spot import SEARCH_ROWS, Spot, brightest_direction, spot_near
 from skyprep.sky.sun.view import View, cap
@@ -78,8 +80,9 @@ def _examine(sky: Sky, searched: Sky, small: Sky, energy: float) -> Findings:
     defect = defects.not_a_sky(small)
     if defect == defects.NO_LIGHT:
         return Findings(sun_direction=STAND_IN_SUN, sun_source="unknown", defect=defect)
-    ceiling = defects.find_ceiling(sky)
-    spot = spot_near(sky, brightest_direction(searched))
+    ceiling = find_ceiling(sky)
+    brightest = brightest_direction(searched)
+    spot = spot_near(sky, brightest)
     skylight = max(median_skylight(small), 1e-30)
     # A faint spot is the sun only amid its own glow. Elsewhere it is the moon, a lamp or a glint.
     if spot and not (spot.is_disc(energy) or spot.around > 2 * skylight / np.pi):
@@ -91,12 +94,19 @@ def _examine(sky: Sky, searched: Sky, small: Sky, energy: float) -> Findings:
     if linear and spot and not spot.capped and findings and findings.sun_state != "obstructed":
         findings = replace(findings, sun_state="measured")
     stray = defects.stray_light(view.unmasked if findings else small)
+    # A blunt spot amid a halo may be a thin place in a cloud deck.
+    faint = not spot or (_is_outshone(spot, skylight) and not spot.blunt)
+    rolled_off = (
+        faint and not (linear or sky.metadata.sun) and has_halo(searched, brightest, skylight)
+    )
     if findings is None:
         plain = spot and np.pi * spot.peak > _BRIGHTEST_SUNLIT_CLOUD * skylight
-        findings = hidden_sun(view, spot.centre if spot and plain else None)
-        if ceiling.reached and findings.sun_source == "glow" and findings.sun_state != "obstructed":
-            findings = replace(findings, sun_state="clipped")
-    defect = defect or ceiling.defect or findings.defect or stray
+        blur = spot.centre if spot and plain else brightest if rolled_off else None
+        findings = hidden_sun(view, blur, find_plateau(searched) if ceiling.reached else None)
+    if rolled_off and findings.sun_state == "measured":
+        findings = replace(findings, sun_state="weak")
+    cut = defects.TONE_MAPPED if ceiling.cuts_the_sky else None
+    defect = defect or cut or findings.defect or stray
     flattened = ceiling.like_a_display and findings.sun_state != "obstructed"
     if flattened and (view.glow.warm or not view.is_overcast()):
         defect = defect or defects.TONE_MAPPED
@@ -111,7 +121,7 @@ def _visible_sun(spot: Spot, view: View, skylight: float, *, faint: bool) -> Fin
     rolled_off = (
         (spot.blunt and strength < _WHOLE_STRENGTH and contrast > _BRIGHTEST_VEIL)
         or (spot.bleached and strength < _WHOLE_STRENGTH)
-        or (aureole > _BLAZING_AUREOLE and strength < _STRENGTH_PER_AUREOLE * aureole)
+        or (aureole > _BLAZING_AUREOLE and _is_outshone(spot, skylight))
     )
     brightest_cloud = _BRIGHTEST_PLATEAU if spot.flat_topped else _BRIGHTEST_LINING
     cut = spot.capped or spot.bleached or contrast > brightest_cloud
@@ -146,6 +156,10 @@ def _visible_sun(spot: Spot, view: View, skylight: float, *, faint: bool) -> Fin
 def _strength(spot: Spot, skylight: float) -> float:
     model = illuminance(max(spot.centre.elevation, 0))
     return spot.energy / skylight * model.diffuse / model.direct_normal
+
+
+def _is_outshone(spot: Spot, skylight: float) -> bool:
+    return _strength(spot, skylight) < _STRENGTH_PER_AUREOLE * np.pi * spot.around / skylight
 
 
 def _least_strength(sun: Direction) -> float:

@@ -17,6 +17,7 @@ from skyprep.pyramid.build import build_pyramid
 from skyprep.pyramid.reader import Pyramid
 from skyprep.radiance_map import Sky
 from skyprep.sky.analysis import analyse
+from skyprep.sky.examine import examined
 from tests.labels.support import block, unlabelled
 
 GRID = LatLong(256)
@@ -111,3 +112,14 @@ def test_every_real_sky_is_usable_and_has_a_plausible_level(real_data):
         low, high = ranges[row["weather"]]
         assert labels.defect is None, row["file"]
         assert low < lux < high, row["file"]
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["kloofendal_overcast_1k", "pmndrs_venice", "snowy_park_01_1k", "qwantani_dusk_2_puresky_1k"],
+)
+def test_a_sunless_sky_is_no_junk_for_being_scaled_to_peak_near_one(real_data, name):
+    sky = read_sky(real_data / "skies" / f"{name}.hdr")
+    top = sky.pixels[:256].max()
+    for peak in (top / 0.85, top / 0.98, top / 0.995, luminance(sky.pixels).max()):
+        assert examined(Sky(sky.pixels / peak, sky.grid)).metadata.findings.defect is None

@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 
 import cv2
 import numpy as np
@@ -23,6 +23,7 @@ from skyprep.pyramid.reader import Pyramid
 from skyprep.radiance_map import Sky
 from skyprep.sky.analysis import analyse
 from skyprep.sky.disc import add_sun
+from skyprep.sky.examine import examined
 from tests.labels.support import SUN, block, unlabelled
 
 GRID = LatLong(512)
@@ -210,3 +211,56 @@ def test_a_merge_that_did_not_clip_vouches_for_a_dim_sun():
     assert analyse(Sky(dim, GRID)).labels.sun_state == "weak"
     merged = Sky(dim, GRID, Metadata(provenance={"merge": {}}))
     assert analyse(merged).labels.sun_state == "measured"
+
+
+@pytest.mark.parametrize(
+    ("name", "ceiling", "by_luminance"),
+    [
+        ("lakeside_sunrise_1k", 8, False),
+        ("venice_sunset_1k", 8, False),
+        ("venice_sunset_1k", 5, True),
+        ("approaching_storm_1k", 8, True),
+        ("clarens_midday_1k", 12, False),
+    ],
+)
+def test_a_wide_clamp_leaves_the_sun_in_its_place_or_untrusted(
+    real_data, name, ceiling, by_luminance
+):
+    sky = read_sky(real_data / "skies" / f"{name}.hdr")
+    true = examined(sky).metadata.findings.sun_direction
+    clamp = partial(np.clip, a_min=0, a_max=ceiling)
+    pixels = on_luminance(sky.pixels, clamp) if by_luminance else clamp(sky.pixels)
+    found = examined(Sky(pixels, sky.grid)).metadata.findings
+    assert (found.sun_state, found.defect) == ("clipped", None)
+    if "clarens" in name:  # Its plateau is a scatter of silver linings.
+        assert found.sun_source == "unknown"
+    else:
+        assert found.sun_direction.angle_to(true) < 2
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["kloofendal_48d_partly_cloudy_puresky_1k", "abandoned_tank_farm_03_1k", "resting_place"],
+)
+def test_a_sun_among_clouds_that_is_rolled_off_to_its_halo_is_weak(real_data, name):
+    sky = read_sky(real_data / "skies" / f"{name}.hdr")
+    whole = examined(sky).metadata.findings
+    found = examined(Sky(sky.pixels / (1 + sky.pixels / 30), sky.grid)).metadata.findings
+    assert (whole.sun_state, found.sun_state) == ("measured", "weak")
+    assert found.sun_direction.angle_to(whole.sun_direction) < 1
+
+
+@pytest.mark.parametrize("name", ["aristea_wreck_puresky_1k", "blouberg_sunrise_2_1k"])
+def test_a_thin_place_in_cloud_is_no_rolled_off_sun(real_data, name):
+    sky = examined(read_sky(real_data / "skies" / f"{name}.hdr"))
+    assert sky.metadata.findings.sun_state == "measured"
+
+
+@pytest.mark.parametrize("name", ["clarens_midday_1k", "approaching_storm_1k"])
+def test_the_glow_above_a_pale_wall_among_clouds_is_not_taken_for_the_sun(real_data, name):
+    sky = read_sky(real_data / "skies" / f"{name}.hdr")
+    sun, pixels = examined(sky).metadata.findings.sun_direction, sky.pixels.copy()
+    wall = block(sky.grid, (sun.azimuth - 27, sun.azimuth + 27), sun.elevation + 10)
+    pixels[wall] = 2 * np.median(luminance(pixels[:256])) * np.float32([1.1, 1, 0.9])
+    labels = analyse(Sky(pixels, sky.grid)).labels
+    assert (labels.sun_source, labels.sun_state) == ("unknown", "obstructed")

@@ -126,3 +126,13 @@ def test_a_time_lapse_of_open_sky_masks_next_to_nothing(frames, covers):
 def test_still_clouds_and_short_runs_are_no_time_lapse():
     assert fixed_obstacles(unlabelled(cover=0.5) for _ in range(8)) is None
     assert fixed_obstacles(day(3)) is None
+
+
+@pytest.mark.parametrize("cover", [0.5, 1.0])
+def test_a_wall_that_is_brighter_than_the_clouds_is_masked(cover):
+    sky, wall = unlabelled(GRID, cover=cover), block(GRID, (250, 290), 35)
+    grain = np.random.default_rng(0).normal(1, 0.01, (wall.sum(), 1))
+    sky.pixels[wall] = 2 * np.median(sky.pixels[GRID.covered()]) * grain * [1.1, 1, 0.9]
+    valid = analyse(sky).sunless.valid
+    assert valid[wall].mean() < 0.01
+    assert valid[GRID.covered() & ~wall].mean() > 0.96

@@ -38,6 +38,10 @@ _STEPS = 256  # per unit of contrast, since morphology is faster on integers
 # These were set on the 57 HDR skies as domes of 128 and 256 pixels.
 _FEATURELESS = 0.003
 _TWIG_EDGE, _TWIG_SHADE, _ABOVE_HAZE_DEG = 0.15, 0.1, 6
+# A wall's side is a step of this many times the slope beside it, and the second more. These were
+# set on pale walls drawn into the HDR skies of half of the sites.
+_CRISP, _FAINTEST_SIDE, _FAINTEST_ROOF = 1.5, 0.04, 0.1
+_SHORTEST_SIDE_DEG, _FEWEST_SIDE_ROWS = 7, 7
 
 
 def find_obstacles(panorama: Image, valid: Mask) -> Mask:
@@ -72,7 +76,7 @@ def find_obstacles(panorama: Image, valid: Mask) -> Mask:
     red_floor = _darkest_nearby(red, valid & ~suspects)
     sunward = ramp(red_floor - np.median(red_floor[:, ::64], axis=1, keepdims=True), 0.3, 0.7)
     afterglow = (sunward > 0) & (red > np.maximum(red_floor - 0.3, 0.7)) & (elevation < 10)
-    solid = (darker & ~afterglow | leafy) & suspects & valid
+    solid = ((darker & ~afterglow | leafy) & suspects | _walls(red, blue, edge)) & valid
 
     # Against the light, nothing on the ground is pale.
     doubt = np.maximum(busy, sunward)
@@ -150,6 +154,35 @@ def _busy(blue: NDArray[Any], open_sky: Mask) -> Image:
         for each in (_coarse(edges * inner), _coarse(inner))
     )
     return resized(ramp(total / np.maximum(weight, 1e-4), *_BUSY_SHARE), blue.shape)
+
+
+def _walls(red: Image, blue: Image, edge: Image) -> Mask:
+    """Return what an outline shuts in between two upright edges. No cloud has straight sides."""
+
+    def step(reach: int) -> Image:
+        across = (cv2.absdiff(each[:, 2 * reach :], each[:, : -2 * reach]) for each in (red, blue))
+        return np.pad(cv2.max(*across), ((0, 0), (reach, reach)))
+
+    narrow = step(1)
+    beside = cv2.max(np.roll(narrow, 2, axis=1), np.roll(narrow, -2, axis=1))
+    # The sky is the same on both sides of a pole.
+    crisp = (narrow > _CRISP * beside + _FAINTEST_SIDE) & (step(4) > narrow / 2)
+    length = np.ones((max(round(_SHORTEST_SIDE_DEG * len(red) / 90), _FEWEST_SIDE_ROWS) | 1, 1))
+    sides = cv2.erode(crisp.view(np.uint8), length, borderValue=0)
+    if not sides.any():
+        return np.zeros(red.shape, bool)
+    # Where the sky has the wall's colour, a side has a gap.
+    sides = cv2.dilate(sides, np.ones((3 * len(length), 1))) > 0
+    outline = sides | (edge > _FAINTEST_ROOF)
+    count, regions = cv2.connectedComponents((~outline).view(np.uint8), connectivity=4)
+    y, x = np.nonzero(sides)
+    left, right = (
+        np.bincount(regions[y, (x + shift) % red.shape[1]], minlength=count) >= len(length) // 2
+        for shift in (3, -3)
+    )
+    walled = left & right
+    walled[0] = walled[regions[: len(red) // 9]] = False  # the outline, and the open sky
+    return cv2.dilate(walled.take(regions).view(np.uint8), np.ones((5, 5))) > 0
 
 
 def _masts(red: NDArray[Any], valid: Mask, calm: Mask) -> Mask:

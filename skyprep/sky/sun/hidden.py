@@ -1,11 +1,14 @@
 """Placing a sun that makes no spot, and telling what hides it."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from skyprep.geometry.directions import Direction
 from skyprep.metadata import Findings, SunState
 from skyprep.sky.labels import CLEAR_BELOW, SET_SUN_ELEVATION, STAND_IN_SUN
 from skyprep.sky.sun.aureole import fit_aureole
+from skyprep.sky.sun.remnants import Plateau
 from skyprep.sky.sun.view import ABOVE_LAND_DEG, View
 
 # Clear real skies fit their aureole this well, and cloudy ones do not.
@@ -19,15 +22,36 @@ _MOST_COVER = 0.5  # Under more, the glow places a risen sun better.
 _FIT_ERROR_DEG = 6.0
 # Below this, daylight halves within the error of a glow's elevation.
 _SURE_FROM_DEG = 12.0
-_TALL_DEG = 20.0
+# An obstacle is tall above the first elevation, or above the second if it is near the glow.
+_TALL_DEG, _TALL_NEARBY_DEG, _NEAR_DEG, _LEAST_BLOCKED = 20.0, 10.0, 15.0, 0.01
+# The centre of a ragged plateau errs by about half its spread.
+_WIDEST_SPREAD_DEG = 4.5
 
 
-def hidden_sun(view: View, blur: Direction | None) -> Findings:
-    """Place the sun, at `blur` if a bright spot in cloud shows it."""
-    if blur:
-        sure = blur.elevation > _SURE_FROM_DEG
-        return Findings(sun_direction=blur, sun_source="glow", sure_of_elevation=sure)
-    return by_aureole(view) or _by_glow(view)
+def hidden_sun(view: View, blur: Direction | None, plateau: Plateau | None) -> Findings:
+    """Place the sun: at `blur` if a bright spot in cloud shows it, or on a clamp's `plateau`."""
+    fitted = None if blur else by_aureole(view)
+    found = _glow_at(blur) if blur else fitted or _by_glow(view)
+    if not plateau or found.sun_source == "unknown" or found.sun_state == "obstructed":
+        return found
+    sun = found.sun_direction
+    if sun.elevation > SET_SUN_ELEVATION:
+        narrow = plateau.round or (not fitted and plateau.spread_deg < _WIDEST_SPREAD_DEG)
+        if narrow and plateau.centre.angle_to(sun) < _NEAR_DEG:
+            found = _glow_at(plateau.centre)
+        elif not (fitted or blur):  # The glow has lost its top, and its slopes are only clouds.
+            found = _unknown(sun)
+    return replace(found, sun_state="clipped")
+
+
+def _glow_at(sun: Direction) -> Findings:
+    sure = sun.elevation > _SURE_FROM_DEG
+    return Findings(sun_direction=sun, sun_source="glow", sure_of_elevation=sure)
+
+
+def _unknown(brightest: Direction) -> Findings:
+    stand_in = Direction(brightest.azimuth, STAND_IN_SUN.elevation)
+    return Findings(sun_direction=stand_in, sun_source="unknown")
 
 
 def by_aureole(view: View) -> Findings | None:
@@ -70,17 +94,12 @@ def by_aureole(view: View) -> Findings | None:
 
 
 def _by_glow(view: View) -> Findings:
-    glow = view.glow
-    sun, known = glow.direction, glow.marks_the_sun
-    state: SunState = "measured"
+    glow, sun = view.glow, view.glow.direction
     # Among clouds, a glow beside something tall may be the edge of one that is behind it.
-    reach_deg = 15 if glow.compact else 90
-    if sun.elevation > 0 and view.blocked_share(sun, reach_deg, _TALL_DEG) > 0.01:
-        known = False
-        state = "measured" if view.is_overcast() else "obstructed"
-    return Findings(
-        sun_direction=sun if known else Direction(sun.azimuth, STAND_IN_SUN.elevation),
-        sun_source="glow" if known else "unknown",
-        sun_state=state,
-        sure_of_elevation=known and glow.compact and sun.elevation > _SURE_FROM_DEG,
-    )
+    near = view.blocked_share(sun, _NEAR_DEG, _TALL_NEARBY_DEG)
+    around = 0 if glow.compact else view.blocked_share(sun, 90, _TALL_DEG)
+    if sun.elevation > 0 and max(near, around) > _LEAST_BLOCKED:
+        return replace(_unknown(sun), sun_state="measured" if view.is_overcast() else "obstructed")
+    if not glow.marks_the_sun:
+        return _unknown(sun)
+    return _glow_at(sun) if glow.compact else Findings(sun_direction=sun, sun_source="glow")
