@@ -26,19 +26,19 @@ _HAZE_HEIGHT_KM = 1.5
 _STRATOSPHERE_PEAK_KM, _STRATOSPHERE_WIDTH_KM = 16.0, 3.2
 
 _MICRONS = WAVELENGTHS_NM / 1000
-# Hansen and Travis 1974.
+# Rayleigh scattering at sea level (Hansen and Travis 1974).
 _GAS_DEPTH = 0.008569 * _MICRONS**-4 * (1 + 0.0113 * _MICRONS**-2 + 0.00013 * _MICRONS**-4)
 # The Chappuis band in 1e-25 m² (Serdyuchenko et al. 2014), times 300 Dobson units.
 _OZONE_DEPTH = np.array([0.045, 0.24, 0.89, 2.2, 3.85, 4.8, 3.48, 1.85]) * 1e-25 * 300 * 2.687e20
 # The stratosphere's aerosol between eruptions: its depth at 500 nm, and Ångström's exponent.
 _STRATOSPHERE_DEPTH, _STRATOSPHERE_ANGSTROM = 0.006, 1.5
-# Haze is fine particles, and coarse ones that dim all colours alike. These five constants are a
-# least-squares fit to the two scans that benchmarks/clear_sky.py names.
-_COARSE_SHARE, _FINE_ANGSTROM, _HAZE_ALBEDO = 0.38, 2.0, 0.865
+# Haze is fine particles, and coarse dust that dims all colours alike. These five constants are
+# fitted to the shape and level of the two scans that benchmarks/clear_sky.py names.
+USUAL_DUST, _FINE_ANGSTROM, _HAZE_ALBEDO = 0.4, 2.0, 0.84
 _BROAD_ASYMMETRY, _BROAD_POWER = 0.43, 2.6
 # Past this depth haze is taken to grow by water, which absorbs nothing: it turns white, not brown.
 _DRY_HAZE = 0.2
-# The coarse particles' diffraction peak, as Henyey-Greenstein lobes of (share, asymmetry). It fits
+# The dust's diffraction peak, as Henyey-Greenstein lobes of (share, asymmetry). It fits
 # Mie theory for a log-normal mode (volume median radius 3 µm, width 0.72) to 3% from 0.3° to 20°.
 _PEAK_SHARE, PEAK_LOBES = 0.55, ((0.2, 0.974), (0.8, 0.944))
 _GAS_ANISOTROPY = 0.479  # of the second Legendre polynomial: 0.5, less depolarisation
@@ -57,7 +57,7 @@ def amounts_per_km(height_km: Floats) -> Floats:
 
 
 def _layer(height_km: Floats, peak_km: float, width_km: float) -> Floats:
-    """Return a logistic profile, which is Green's (1964) for ozone."""
+    """Return a bell with exponential tails, whose integral above the ground is 1."""
     bell = 1 / (4 * width_km * np.cosh((height_km - peak_km) / (2 * width_km)) ** 2)
     return bell * (1 + np.exp(-peak_km / width_km))
 
@@ -67,7 +67,7 @@ class Depths:
     """Vertical optical depths, each constituents × wavelengths.
 
     Light that aerosol's forward peak turns by a few degrees lights the sky much as if it had gone
-    straight on, so `extinction` leaves the peak out (Wiscombe 1977).
+    straight on, so `extinction` leaves the peak out (delta scaling).
     """
 
     gas: Floats
@@ -78,11 +78,11 @@ class Depths:
     extinction: Floats
 
     @classmethod
-    def of(cls, haze: float) -> "Depths":
+    def of(cls, haze: float, dust: float) -> "Depths":
         gas, aerosol, peak, absorbed = np.zeros((4, 4, len(WAVELENGTHS_NM)), np.float32)
         gas[0], absorbed[1] = _GAS_DEPTH, _OZONE_DEPTH
-        depth = haze * (_COARSE_SHARE + (1 - _COARSE_SHARE) * (_MICRONS / 0.5) ** -_FINE_ANGSTROM)
-        peak[2] = haze * _COARSE_SHARE * _PEAK_SHARE
+        depth = haze * (dust + (1 - dust) * (_MICRONS / 0.5) ** -_FINE_ANGSTROM)
+        peak[2] = haze * dust * _PEAK_SHARE
         absorbed[2] = depth * (1 - _HAZE_ALBEDO) / np.hypot(1, haze / _DRY_HAZE)
         aerosol[2] = depth - peak[2] - absorbed[2]
         aerosol[3] = _STRATOSPHERE_DEPTH * (_MICRONS / 0.5) ** -_STRATOSPHERE_ANGSTROM
@@ -106,7 +106,7 @@ def lobes_phase(lobes: tuple[tuple[float, float], ...], cosine: Floats) -> Float
 def broad_phase(cosine: Floats) -> Floats:
     """Return the phase function of `Depths.aerosol`.
 
-    Reynolds and McCormick's (1980) lobe has the round top of small particles' Mie scattering,
+    The Gegenbauer lobe has the round top of small particles' Mie scattering,
     where Henyey and Greenstein's has a point.
     """
     g, power = _BROAD_ASYMMETRY, _BROAD_POWER

@@ -1,7 +1,7 @@
 """The clear air: the light in it, and what it adds to and takes from a line of sight."""
 
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -48,15 +48,22 @@ class Air:
     haze: float = 0.1
     """Aerosol optical depth at 500 nm, below the stratosphere."""
     ground_albedo: tuple[float, float, float] = (0.08, 0.09, 0.06)
+    """Of the land for miles around."""
+    dust: float = medium.USUAL_DUST
+    """The share of `haze` that is coarse: it makes the aureole, and does not redden the sun."""
+
+    @cached_property
+    def depths(self) -> Depths:
+        return Depths.of(self.haze, self.dust)
 
     def sunlight(self, height_km: Floats | float, sun_up: Floats | float) -> Floats:
         """Return the irradiance from the sun's disc on a surface that faces it."""
-        depths = Depths.of(self.haze)
+        depths = self.depths
         return _dimmed(height_km, sun_up, depths.extinction + depths.peak)
 
     def beam(self, height_km: Floats | float, sun_up: Floats | float) -> Floats:
         """Return `sunlight` and what haze only turns onwards, to go with `transport_per_km`."""
-        depths = Depths.of(self.haze)
+        depths = self.depths
         return _dimmed(height_km, sun_up, depths.extinction - _ASYMMETRY * depths.aerosol)
 
     def skylight(self, height_km: Floats | float, sun_up: Floats | float) -> Floats:
@@ -65,7 +72,7 @@ class Air:
         table = _tables(self).log_from_above
         (shell, higher), (sun, later) = _locate(height, diffuse.SHELLS_KM), _locate_sun(up)
         low, high = (_mix(table[at, sun], table[at, sun + 1], later) for at in (shell, shell + 1))
-        depths = Depths.of(self.haze)
+        depths = self.depths
         columns, _ = towards_sun(height, up)
         aureole = np.exp(-columns @ depths.extinction) * -np.expm1(-columns @ depths.peak)
         return light_to_rgb(
@@ -74,7 +81,7 @@ class Air:
 
     def transport_per_km(self, height_km: Floats | float) -> Floats:
         """Return the scattering coefficient times (1 - asymmetry)."""
-        depths = Depths.of(self.haze)
+        depths = self.depths
         turned = depths.gas + depths.aerosol * (1 - _ASYMMETRY)
         return filter_to_rgb(medium.amounts_per_km(np.maximum(height_km, 0.0)) @ turned)
 
@@ -89,7 +96,7 @@ class Air:
 
         `up` holds sines of elevation, and `azimuth` radians from the sun's. An edge may be inf.
         """
-        depths = Depths.of(self.haze)
+        depths = self.depths
         up = np.clip(np.asarray(up, np.float64), 0, 1)[:, None]
         azimuth = np.asarray(azimuth, np.float64)
         rise, closest = EARTH_RADIUS_KM * up, EARTH_RADIUS_KM * np.sqrt(1 - up**2)
@@ -150,7 +157,7 @@ class _Tables(NamedTuple):
 
 @lru_cache(maxsize=8)
 def _tables(air: Air) -> _Tables:
-    depths = Depths.of(air.haze)
+    depths = air.depths
     light = diffuse.solve(depths, reflectance_from_rgb(air.ground_albedo))
     mean = light.harmonics[:, :1]
     smoothly = _cubic_weights(_SUNS_DEG, diffuse.SUNS_DEG).astype(np.float32)
