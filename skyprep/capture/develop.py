@@ -48,10 +48,11 @@ def merge_bracket(
     paths, camera = [Path(file) for file in files], camera or Camera()
     exifs = _headers(paths, shutter)
     mosaic = merge_mosaics(paths, exifs, camera)
+    # The shortest frame is the one that places the sun.
+    time = capture_time(exifs[mosaic.shortest], camera, utc_offset)
+    where, captures = capture_site(exifs, camera, site), list(map(Capture, paths, exifs))
     # Where times are given, the neighbour's tags are not to be believed.
-    check_filter(
-        list(map(Capture, paths, exifs)), mosaic.level, camera, () if shutter else neighbour
-    )
+    check_filter(captures, mosaic.level, camera, () if shutter else neighbour, time, where)
     pixels, circle, origin, clipped, continued = _develop(mosaic, camera)
 
     scale: Scale = "calibrated" if camera.scale else "exif" if is_absolute(exifs) else "relative"
@@ -73,9 +74,8 @@ def merge_bracket(
         continued_past_edge=continued,
     )
     metadata = Metadata(
-        # The shortest frame is the one that places the sun.
-        captured_at=capture_time(exifs[mosaic.shortest], camera, utc_offset),
-        site=capture_site(exifs, camera, site),
+        captured_at=time,
+        site=where,
         scale=scale,
         sun_clipped=clipped,
         clip_level=float(clip_level) if clipped else None,

@@ -1,6 +1,7 @@
 """Refusing a bracket whose radiance could be stops off, because a filter is not as declared."""
 
 from collections.abc import Sequence
+from datetime import datetime
 from pathlib import Path
 
 import numpy as np
@@ -9,13 +10,23 @@ from skyprep.camera.file import Camera
 from skyprep.capture.exposure import is_absolute, tagged_exposures
 from skyprep.capture.grouping.captures import Capture
 from skyprep.capture.scene_level import CONTRADICTION, Level, conflict, tagged_level
+from skyprep.colour import WHITE_LUMINANCE
 from skyprep.errors import SkyError
+from skyprep.metadata import Site
+from skyprep.sky.ephemeris import sun_position
+from skyprep.sky.illuminance import illuminance
 from skyprep.support.arrays import Floats
 
 WRONGEST_TAG = 2**4.5
 """A frame that is further from its tags than this had a filter, whose colour is not known."""
 BRIGHTEST_SKY = 10.0
 """100,000 cd/m². Sunlit snow and the brightest clouds stay under a third of it."""
+OVER_A_CLEAR_SKY = 6.0
+"""Real skies' brighter parts reach 1.6 times its mean. The rest allows for model and clock."""
+BRIGHTEST_NIGHT = 1e-4
+"""1 cd/m², as of low cloud over a city."""
+RELATIVE_SLACK = 10.0
+"""How far an assumed f/8 may put the level out."""
 DAYLIGHT = 0.05
 """No filter of six stops or more lets this much of a sky through."""
 FASTEST_DUSK = 0.5 / 60
@@ -49,28 +60,47 @@ def _outvoted(factors: Floats) -> bool:
 
 
 def check_filter(
-    bracket: Sequence[Capture], level: Level, camera: Camera, neighbour: Sequence[Capture]
+    bracket: Sequence[Capture],
+    level: Level,
+    camera: Camera,
+    neighbour: Sequence[Capture],
+    time: datetime | None,
+    site: Site | None,
 ) -> None:
     """Refuse a bracket whose frames agree, but may all have had a filter, or all have lacked it."""
     path, passed = bracket[0].path, [camera.transmission(n + 1)[1] for n in range(len(bracket))]
     # Without an aperture the level is only relative, unless the camera's scale makes up for it.
     absolute = camera.scale or is_absolute([capture.exif for capture in bracket])
-    least = level.least * (camera.scale or 1)
+    least, slack = level.least * (camera.scale or 1), 1 if absolute else RELATIVE_SLACK
     if max(passed) < 1:
         if least == 0 and camera.filter and camera.filter.frames:
             raise SkyError(
                 f"{path}: its bracket has only the frames behind the filter, and they are black."
                 " Add the frames that were taken without it."
             )
-        if least > BRIGHTEST_SKY * (1 if absolute else 10):
+        if least > BRIGHTEST_SKY * slack:
             raise SkyError(
                 f"{path}: with the declared filter its bracket is brighter than any sky, so it had"
                 " none. Add its missing frames, or merge it without [filter] in camera.toml."
             )
+        if site and time and time.tzinfo:
+            brightest = _brightest_sky(time, site) * slack
+            # Where it is too bright either way, the fault is the clock's.
+            if least * max(passed) <= brightest < least:
+                raise SkyError(
+                    f"{path}: with the declared filter its bracket is brighter than any sky at"
+                    f" {time.isoformat(' ', 'minutes')}, so it had none. Add its missing frames,"
+                    " merge it without [filter] in camera.toml, or correct the zone or the site."
+                )
     elif min(passed) == 1 and least < DAYLIGHT:
         if camera.filter and least / camera.filter.transmission[1] < BRIGHTEST_SKY:
             _check_frames_exist(bracket, camera.filter.frames or ())
         _check_against_neighbour(bracket, level, neighbour)
+
+
+def _brightest_sky(time: datetime, site: Site) -> float:
+    mean = illuminance(sun_position(time, site).elevation).total / np.pi / WHITE_LUMINANCE
+    return max(OVER_A_CLEAR_SKY * mean, BRIGHTEST_NIGHT)
 
 
 def _check_frames_exist(bracket: Sequence[Capture], frames: Sequence[int]) -> None:

@@ -1,12 +1,13 @@
 """A filter, declared or not, never gives a sky that is stops off."""
 
-from datetime import timedelta
+from datetime import UTC, timedelta
 
 import pytest
 
 from skyprep.camera.file import Camera, Filter
 from skyprep.capture.merge import merge_folder
 from skyprep.formats.read import read_sky
+from skyprep.metadata import Site
 from skyprep.simulate.dng import write_bracket
 from skyprep.simulate.sensor import Shot
 from tests.capture.support import NOON, record, scene
@@ -114,3 +115,25 @@ def test_a_fading_dusk_is_not_taken_for_a_filter(tmp_path):
         frames = [Shot(shutter=t, time=NOON + timedelta(minutes=8 * k)) for t in (1 / 64, 1 / 8, 1)]
         write_bracket(tmp_path, SKY * 0.002 / 6**k, frames, first=1 + 3 * k)
     assert merge_folder(tmp_path, tmp_path / "hdr", camera=Camera()).exit_code == 0
+
+
+@pytest.mark.parametrize(
+    ("hours", "level", "passed", "merges"),
+    [
+        pytest.param(6.1, 0.02, 1, False, id="unfiltered at sunset"),
+        pytest.param(6.1, 0.02, 1 / 32, True, id="filtered at sunset"),
+        pytest.param(12, 1, 1 / 32, True, id="filtered by day, on a clock 12 hours off"),
+    ],
+)
+def test_the_hour_tells_whether_a_lone_half_had_the_filter(tmp_path, hours, level, passed, merges):
+    """On the equator the sun sets at 18:05, and leaves a sky of about 100 cd/m²."""
+    times = [each / level / passed for each in SAME]
+    start = NOON + timedelta(hours=hours)
+    frames = [Shot(shutter=time, time=start, transmission=(passed,) * 3) for time in times]
+    write_bracket(tmp_path / "raw", SKY * level, frames)
+    camera = Camera(filter=Filter(transmission=1 / 32, frames=(1, 2, 3)))
+    report = merge_folder(
+        tmp_path / "raw", tmp_path / "hdr", camera=camera, site=Site(0, 0), utc_offset=UTC
+    )
+    assert len(report.done) == merges
+    assert merges or "brighter than any sky at 2026-06-21 18:06" in report.failures[0]
