@@ -18,7 +18,7 @@ from skyprep.formats.raw.libraw import decode
 
 READERS: dict[str, dict[str, Callable[[Path], object]]] = {
     ".hdr": {
-        "skydome": lambda path: read_radiance_pixels(path, rows=sys.maxsize),
+        "skydome": lambda path: read_radiance_pixels(path, rows=range(sys.maxsize)),
         "OpenCV": lambda path: cv2.imread(str(path), cv2.IMREAD_UNCHANGED),
     },
     ".dng": {"skydome": read_dng, "LibRaw": decode},

@@ -2,7 +2,8 @@
 
 import io
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,8 @@ from skyprep.support.arrays import Image
 from skyprep.support.atomic import atomic_path
 
 _BAND_PIXELS = 1 << 20
+# Rows with less black than this hold a sixth of a dome's corners, and take 60% of the time.
+_LEAST_BLACK, _SAMPLE_STEP = 0.2, 8
 
 
 def write_exr(path: str | os.PathLike[str], sky: Sky) -> None:
@@ -45,14 +48,16 @@ def _write(
     offsets = np.zeros(height, "<i8")
     top = table_start = 0
     with atomic_path(path) as partial, partial.open("wb") as file:
-        for pixels in bands:
+        for pixels, compression in chain.from_iterable(map(_runs, bands)):
             bottom = top + len(pixels)
             if pixels.shape[1:] != (width, 3) or bottom > height:
                 raise ValueError(f"a band of {pixels.shape} at row {top} does not fit {shape}")
-            band = _encode(attributes | {"dataWindow": _window(top, bottom, width)}, pixels)
+            own = {"dataWindow": _window(top, bottom, width), "compression": compression}
+            band = _encode(attributes | own, pixels)
             starts = band.offsets(rows_per_chunk=1)
             if top == 0:
                 band.end_at(height - 1)
+                band.content[band.positions[b"compression"]] = OpenEXR.RLE_COMPRESSION.value
                 table_start = file.write(band.content[: band.header_size])
                 file.write(offsets.tobytes())
             offsets[top:bottom] = starts - starts[0] + file.tell()
@@ -64,6 +69,21 @@ def _write(
         file.write(offsets.tobytes())
 
 
+def _runs(pixels: Image) -> Iterator[tuple[Image, OpenEXR.Compression]]:
+    """Split a band into the rows that are worth compressing and those that are not.
+
+    Float noise hardly compresses, but RLE removes black corners at a fraction of ZIP's cost. A file
+    of any codec may hold a row as it is.
+    """
+    black = np.mean(pixels[:, ::_SAMPLE_STEP, :1] == 0, axis=(1, 2)) > _LEAST_BLACK
+    starts = np.flatnonzero(np.diff(black, prepend=~black[:1]))
+    for start, stop in pairwise([*starts, len(black)]):
+        yield (
+            pixels[start:stop],
+            OpenEXR.RLE_COMPRESSION if black[start] else OpenEXR.NO_COMPRESSION,
+        )
+
+
 def _window(top: int, bottom: int, width: int) -> tuple[Any, Any]:
     return np.array([0, top], np.int32), np.array([width - 1, bottom - 1], np.int32)
 
@@ -71,9 +91,8 @@ def _window(top: int, bottom: int, width: int) -> tuple[Any, Any]:
 def _encode(attributes: dict[str, Any], pixels: Image) -> Layout:
     # The binding ignores strides, and would write wrong pixels for a view.
     channels: dict[str, Any] = {"RGB": np.ascontiguousarray(pixels, np.float32)}
-    # Float noise hardly compresses. RLE removes the black corners at a fraction of ZIP's cost.
-    storage = {"type": OpenEXR.scanlineimage, "compression": OpenEXR.RLE_COMPRESSION}
+    header = attributes | {"type": OpenEXR.scanlineimage}
     stream = io.BytesIO()
     threads = OpenEXR.global_thread_count()  # With fewer, each row would wait for the last.
-    OpenEXR.File(attributes | storage, channels, num_threads=threads).write(stream)
+    OpenEXR.File(header, channels, num_threads=threads).write(stream)
     return Layout.of(bytearray(stream.getbuffer()))

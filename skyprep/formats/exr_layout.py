@@ -79,11 +79,15 @@ class Layout:
         """Change the data window's last row."""
         _BOX.pack_into(self.content, self.positions[b"dataWindow"], *self.window()[:3], bottom)
 
-    def keep_top(self, rows: int) -> None:
-        """Shrink the data window to the chunks that hold the top rows, where that can be done."""
+    def keep(self, rows: range) -> None:
+        """Shrink the data window to the chunks that hold these rows, where that can be done."""
         if step := self.rows_per_chunk:
-            _, top, _, bottom = self.window()
-            self.end_at(min(top + -(-rows // step) * step - 1, bottom))
+            first, stop = rows.start // step, -(-rows.stop // step)
+            table = self.offsets(step)[first:stop].tobytes()
+            self.content[self.header_size : self.header_size + len(table)] = table
+            left, top, right, bottom = self.window()
+            window = left, top + first * step, right, min(top + stop * step - 1, bottom)
+            _BOX.pack_into(self.content, self.positions[b"dataWindow"], *window)
 
     def blank_foreign_texts(self) -> None:
         """The binding refuses a whole file over one Latin-1 letter, as in an owner's name."""

@@ -43,12 +43,12 @@ def read_exr_header(path: Path) -> Header:
         return from_attributes(path, attributes, window_shape(_frame(attributes)))
 
 
-def read_exr_pixels(path: Path, rows: int) -> Stored:
-    """Return at least the top `rows`."""
+def read_exr_pixels(path: Path, rows: range) -> Stored:
+    """Return at least these rows, which start at the top or end at the bottom."""
     with _opened(path) as (layout, picture, attributes):
         data, frame = _window(attributes), _frame(attributes)
         if data == frame:
-            layout.keep_top(rows)
+            layout.keep(rows)
         # Chunks of one row are decoded sooner than they are handed to a thread.
         large = math.prod(window_shape(data)) >= _THREADED_FROM_PIXELS
         threads = _decoding_threads() if large and layout.rows_per_chunk != 1 else 0

@@ -60,15 +60,16 @@ def read_radiance_header(path: Path) -> Header:
     return Header(shape[::-1] if picture.transposed else shape, None, Metadata())
 
 
-def read_radiance_pixels(path: Path, rows: int) -> Stored:
-    """Return the picture, filled in at least to `rows`."""
+def read_radiance_pixels(path: Path, rows: range) -> Stored:
+    """Return the picture, with at least these rows filled in."""
     picture = _parse(path)
     pixels = np.zeros((picture.lines, picture.length, 3), np.float32)
-    wanted = rows if picture.axes[0] == b"-Y" else picture.lines
+    wanted = rows if picture.axes[0] == b"-Y" else range(picture.lines)
     # Radiance itself adds half a step. OpenCV does not, and so a black channel stays black.
     steps = np.ldexp(1 / _exposure(path, picture), np.arange(256)[:, None] - 136)
     steps[0] = 0
-    if not _decode(np.fromfile(path, np.uint8, offset=len(picture.text)), steps, pixels, wanted):
+    data = np.fromfile(path, np.uint8, offset=len(picture.text))
+    if not _decode(data, steps, pixels, wanted.start, wanted.stop):
         raise damaged(path, "its pixels are cut short or garbled")
     if picture.transposed:
         pixels = pixels.swapaxes(0, 1)
@@ -103,8 +104,8 @@ def _exposure(path: Path, picture: _Picture) -> Floats:
 
 
 @numba.njit(cache=True, nogil=True)
-def _decode(data: _Bytes, steps: Floats, pixels: Image, wanted: int) -> bool:
-    """Fill the first `wanted` lines, and return whether all lines are whole."""
+def _decode(data: _Bytes, steps: Floats, pixels: Image, start: int, stop: int) -> bool:
+    """Fill the lines from `start` to `stop`, and return whether all lines are whole."""
     lines, length, _ = pixels.shape
     line = np.zeros((4, length), np.uint8)
     at = 0
@@ -117,7 +118,7 @@ def _decode(data: _Bytes, steps: Floats, pixels: Image, wanted: int) -> bool:
             at = _flat_line(data, at, line)
         if at < 0:
             return False
-        if row < wanted:
+        if start <= row < stop:
             for x in range(length):
                 step, pixel = steps[line[3, x]], pixels[row, x]
                 pixel[0], pixel[1] = line[0, x] * step[0], line[1, x] * step[1]

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -23,7 +24,7 @@ from skyprep.support.arrays import Floats, Image
 _ROWS_PAST_HORIZON = 8
 _SUN_OVER_MEDIAN = 1000
 _SMALL_FILE_BYTES = 1 << 20
-_PixelReader = Callable[[Path, int], Stored]
+_PixelReader = Callable[[Path, range], Stored]
 
 
 def read_header(path: str | os.PathLike[str], projection: str | None = None) -> Header:
@@ -57,12 +58,14 @@ def read_sky(
     grid, metadata, (height, width) = header.projection, header.metadata, header.shape
     skip_ground = not ground and isinstance(grid, LatLong)
     rows = min(height, height // 2 + _ROWS_PAST_HORIZON) if skip_ground else height
-    stored, valid, matrix, through_half = _readers(path)[1](path, rows)
+    read_rows = partial(_readers(path)[1], path)
+    stored, valid, matrix, through_half = read_rows(range(rows))
     pixels = _as_image(stored, height, rows)
     del stored
     if rows < height and not header.native and not _shows_a_sun(pixels[:rows]):
-        del pixels  # Only its ground can tell whether the image is upside down.
-        return read_sky(path, projection)
+        # Only its ground can tell whether the image is upside down.
+        pixels[rows:] = read_rows(range(rows, height)).pixels[rows - height :]
+        rows = height
 
     repairs = repair(pixels[:rows], through_half=through_half)
     if repairs.count:

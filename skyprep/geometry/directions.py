@@ -1,5 +1,6 @@
 """Directions in the sky. Vectors are east, north, up."""
 
+import math
 from dataclasses import dataclass
 from typing import Self
 
@@ -11,8 +12,11 @@ from skyprep.support.arrays import Floats
 def unit_vectors(azimuth: Floats | float, zenith_angle: Floats | float) -> Floats:
     """Return vectors along a new last axis, from angles in radians that broadcast."""
     across = np.sin(zenith_angle)
-    parts = across * np.sin(azimuth), across * np.cos(azimuth), np.cos(zenith_angle)
-    return np.stack(np.broadcast_arrays(*parts), axis=-1)
+    east = across * np.sin(azimuth)
+    vectors = np.empty((*east.shape, 3), east.dtype)
+    vectors[..., 0], vectors[..., 1] = east, across * np.cos(azimuth)
+    vectors[..., 2] = np.cos(zenith_angle)
+    return vectors
 
 
 def spherical_angles(vectors: Floats) -> tuple[Floats, Floats]:
@@ -36,8 +40,9 @@ class Direction:
 
     @classmethod
     def from_vector(cls, vector: Floats) -> Self:
-        azimuth, zenith_angle = np.degrees(spherical_angles(np.asarray(vector, np.float64)))
-        return cls(float(azimuth), float(90 - zenith_angle))
+        east, north, up = map(float, vector)
+        azimuth, zenith_angle = math.atan2(east, north), math.atan2(math.hypot(east, north), up)
+        return cls(math.degrees(azimuth % math.tau), 90 - math.degrees(zenith_angle))
 
     @property
     def vector(self) -> Floats:

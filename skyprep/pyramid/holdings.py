@@ -14,6 +14,7 @@ from skyprep.pyramid.lookalikes import Lookalikes, sign_old_skies
 from skyprep.pyramid.sources import Prepared, SourceFile
 from skyprep.pyramid.store.writer import Writer
 from skyprep.pyramid.versions import earlier_versions, stale_merges
+from skyprep.support.threads import in_threads
 
 
 class Holdings:
@@ -22,7 +23,8 @@ class Holdings:
     def __init__(self, writer: Writer) -> None:
         self.writer, self.home = writer, writer.path.resolve().parent
         self._listed = listed = Listing(writer.entries)
-        self._damaged = {entry.slot for entry in listed if not writer.is_whole(entry)}
+        checked = zip(listed, in_threads(writer.is_whole, listed), strict=True)
+        self._damaged = {entry.slot for entry, whole in checked if not whole}
         self._has_old_skies = any(not entry.origin for entry in listed)
         self._by_frame = {frame: e.slot for e in writer.entries for frame in frames_of(e.origin)}
         self._stale: set[int] = set()

@@ -24,13 +24,14 @@ class Pixels(NamedTuple):
 
 def tangent_axes(direction: Direction) -> Floats:
     """Return the unit vectors of rising azimuth and rising elevation there, as rows."""
-    sideways = unit_vectors(np.radians(direction.azimuth + 90), np.pi / 2)
-    return np.stack([sideways, np.cross(sideways, direction.vector)])
+    return local_frame(direction)[:2]
 
 
 def local_frame(direction: Direction) -> Floats:
     """Return those and the direction itself: the rotation that takes the zenith there."""
-    return np.vstack([tangent_axes(direction), direction.vector])
+    azimuth, zenith_angle = direction.azimuth, 90 - direction.elevation
+    angles = [azimuth + 90, azimuth, azimuth], [90, zenith_angle - 90, zenith_angle]
+    return unit_vectors(*np.radians(angles))
 
 
 def cone_bounds(

@@ -81,6 +81,16 @@ def test_bands_of_any_height_give_the_same_bytes(tmp_path):
     assert (tmp_path / "a.exr").read_bytes() == (tmp_path / "b.exr").read_bytes()
 
 
+def test_a_domes_black_corners_take_little_room(tmp_path):
+    grid = Stereographic(256)
+    pixels = noise(*grid.shape) * grid.covered()[..., None]
+    write_exr(tmp_path / "a.exr", Sky(pixels, grid))
+    assert (tmp_path / "a.exr").stat().st_size < 0.86 * pixels.nbytes  # The circle is 0.785.
+    np.testing.assert_array_equal(
+        OpenEXR.File(str(tmp_path / "a.exr")).channels()["RGB"].pixels, pixels
+    )
+
+
 def test_too_few_bands_leave_no_file(tmp_path):
     with pytest.raises(ValueError, match="15 rows"):
         write_exr_bands(tmp_path / "a.exr", LatLong(32), Metadata(), [noise(15, 32)])
@@ -91,7 +101,7 @@ def test_mitsuba_reads_a_masked_sky_as_an_environment_map(tmp_path):
     mitsuba = pytest.importorskip("mitsuba")
     mitsuba.set_variant("scalar_rgb")
     pixels, path = noise(8, 16), str(tmp_path / "a.exr")
-    pixels[2, 5] = 150_000
+    pixels[2, 5], pixels[[0, 4, 5], :12] = 150_000, 0  # Only rows with black are compressed.
     write_exr(path, Sky(pixels, LatLong(16), EVERYTHING, pixels[..., 0] > 0.5))
     assert mitsuba.load_dict({"type": "envmap", "filename": path}).is_environment()
     np.testing.assert_array_equal(np.array(mitsuba.Bitmap(path)), pixels)

@@ -65,9 +65,8 @@ def tiled():
 @pytest.mark.parametrize("ground", [True, False])
 def test_every_kind_of_exr_gives_the_same_sky(tmp_path, channels, attributes, expected, ground):
     sky = read_sky(foreign_exr(tmp_path / "a.exr", channels, **attributes), ground=ground)
-    rows = slice(None if ground else 20)
     assert (sky.projection, sky.pixels.dtype, sky.valid) == (LatLong(64), np.float32, None)
-    np.testing.assert_array_equal(sky.pixels[rows], expected[rows])
+    np.testing.assert_array_equal(sky.pixels, expected)
 
 
 @pytest.mark.parametrize("codec", ["NO", "RLE", "ZIPS", "ZIP", "PIZ", "PXR24", "B44", "DWAA"])
@@ -79,6 +78,8 @@ def test_leaving_out_the_ground_changes_nothing_above_it(tmp_path, codec):
     top = read_sky(path, ground=False).pixels
     np.testing.assert_array_equal(top[:80], read_sky(path).pixels[:80])
     assert not top[100:].any()
+    sunless = foreign_exr(tmp_path / "b.exr", pixels.clip(0, 1), compression=compression)
+    np.testing.assert_array_equal(read_sky(sunless, ground=False).pixels, read_sky(sunless).pixels)
 
 
 @pytest.mark.parametrize("attributes", [{}, tiled()], ids=["lines", "tiles"])

@@ -4,23 +4,19 @@ import google_crc32c
 
 CODEC = {"name": "crc32c"}
 SIZE = 4
+_RESIDUE = 0x48674BC7  # the CRC-32C of any bytes that end in their own
 
 
 def sealed(data: bytes) -> bytes:
-    return data + _checksum(data)
+    return data + google_crc32c.value(data).to_bytes(SIZE, "little")
 
 
 def is_intact(data: bytes) -> bool:
-    return len(data) > SIZE and data[-SIZE:] == _checksum(data[:-SIZE])
+    return len(data) > SIZE and google_crc32c.value(data) == _RESIDUE
 
 
 def unsealed(data: bytes) -> bytes:
     """Return the bytes without their checksum. Raises ValueError if they do not match it."""
-    body = data[:-SIZE]
-    if not body or data[-SIZE:] != _checksum(body):
+    if not is_intact(data):
         raise ValueError("the checksum does not match")
-    return body
-
-
-def _checksum(data: bytes) -> bytes:
-    return google_crc32c.value(data).to_bytes(SIZE, "little")
+    return data[:-SIZE]

@@ -5,9 +5,11 @@ the gradation and indicatrix of the CIE standard general sky (ISO 15469:2004). S
 placed where it does not show. The fit is robust: least squares, reweighted by Cauchy's loss.
 """
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from skyprep.colour import luminance
 from skyprep.geometry.directions import Direction, unit_vectors
@@ -35,13 +37,13 @@ def fit_aureole(sky: Sky) -> Aureole | None:
     directions = geometry_of(sky.grid).directions
     seen = usable(sky) & (directions[..., 2] > _LOWEST_UP) & (sky.pixels[..., 1] > 0)
     # The order is the grid's own, so that a pixel more in a mask changes one sample and not all.
-    order = np.random.default_rng(0).permutation(seen.size)
+    order = _shuffled(seen.size)
     chosen = order[seen.ravel()[order]][:_SAMPLES]
     if len(chosen) < _FEWEST_SAMPLES:
         return None
     directions = directions.reshape(-1, 3)[chosen]
-    logs = np.log(luminance(sky.pixels.reshape(-1, 3)[chosen]))
-    weights = np.ones(len(logs), np.float32)
+    logs = np.log(luminance(sky.pixels.reshape(-1, 3)[chosen]), dtype=float)
+    weights = np.ones(len(logs))
 
     brightest = logs >= np.quantile(logs, 0.95)
     centre = Direction.from_vector(directions[brightest].sum(axis=0))
@@ -49,20 +51,27 @@ def fit_aureole(sky: Sky) -> Aureole | None:
     for step in np.radians(_STEPS_DEG):
         offsets = unit_vectors(np.arctan2(*across.T), step * np.hypot(*across.T))
         suns = offsets @ local_frame(centre)
-        design = _terms(directions @ suns.T.astype(np.float32), directions[:, 2:])
-        weighted = (design * weights[:, None]).transpose(0, 2, 1).astype(np.float64)
-        normal = weighted @ design + 1e-6 * np.eye(design.shape[2])
-        fits = np.linalg.solve(normal, weighted @ logs[:, None])
-        errors = (design @ fits)[..., 0] - logs
+        design = _terms(suns.astype(np.float32) @ directions.T, directions[:, 2])
+        weighted = design * weights
+        normal = weighted @ design.transpose(0, 2, 1) + 1e-6 * np.eye(design.shape[1])
+        fits = np.linalg.solve(normal, weighted @ logs[:, None])[..., 0]
+        errors = (fits[:, None] @ design)[:, 0] - logs
         best = np.argmin(errors**2 @ weights)
         centre = Direction.from_vector(suns[best])
-        weights = (1 / (1 + (errors[best] / _OUTLIER) ** 2)).astype(np.float32)
-    near, far = _terms(np.cos(np.radians([[10.0], [60.0]])), np.full((2, 1), 0.5))[0] @ fits[best]
-    return Aureole(centre, float(np.median(np.abs(errors[best]))), float((near - far)[0]))
+        weights = 1 / (1 + (errors[best] / _OUTLIER) ** 2)
+    near, far = fits[best] @ _terms(np.cos(np.radians([[10.0, 60.0]])), np.full(2, 0.5))[0]
+    return Aureole(centre, float(np.median(np.abs(errors[best]))), float(near - far))
+
+
+@lru_cache(maxsize=4)
+def _shuffled(count: int) -> NDArray[np.int64]:
+    return np.random.default_rng(0).permutation(count)
 
 
 def _terms(cosines: Floats, up: Floats) -> Floats:
-    """Return suns × samples × terms, from cosines to the sun (samples × suns) and to the zenith."""
+    """Return suns × terms × samples, from cosines to the sun (suns × samples) and to the zenith."""
     chord = np.sqrt(np.maximum(2 - 2 * cosines, 0))
-    parts = np.ones_like(up), np.log(up + 0.15), up, np.log(chord + 0.1), chord, cosines**2
-    return np.stack(np.broadcast_arrays(*parts), axis=-1).transpose(1, 0, 2)
+    terms = np.empty((len(cosines), 6, len(up)))
+    for at, term in enumerate((1, np.log(up + 0.15), up, np.log(chord + 0.1), chord, cosines**2)):
+        terms[:, at] = term
+    return terms
