@@ -10,6 +10,7 @@ from skyprep.batch.jobs import sample_digest
 from skyprep.errors import SkyError
 from skyprep.formats.read import read_sky
 from skyprep.geometry.projections import LatLong
+from skyprep.identity.edits import Look, Version, is_edit
 from skyprep.identity.likeness import Signature
 from skyprep.identity.origin import (
     Origin,
@@ -20,7 +21,6 @@ from skyprep.identity.origin import (
     origin_of,
     path_from,
     printable,
-    sun_slack,
 )
 from skyprep.image import reproject
 from skyprep.metadata import Metadata
@@ -66,37 +66,39 @@ def is_version_of(path: Path, old: Metadata, dome: Sky) -> bool:
     before, now = old.record(Reprojected), new.record(Reprojected)
     if not old.went_through(Reprojected):
         return False
-    if frames_of(old.origin) and frames_of(new.origin):
-        return not frames_of(old.origin).isdisjoint(new.origin)
-    if is_forerunner(old, set(forerunners(new))):
-        return True
-    times = {source_time(old), source_time(new)} - {None}
-    same_path = before.source_path == now.source_path
-    untouched = before.source_modified == now.source_modified
-    if same_path and untouched and before.source_sample == now.source_sample:
-        return True  # the same file, read in another way
-    if old.origin == new.origin:
-        return same_path or len(times) < 2
-    if len(times) > 1 or (old.origin and not same_path):
-        return False
-    if not old.origin and before.source != printable(now.source):
-        return False
+    marks = [(r.source_path, r.source_modified, r.source_sample) for r in (before, now)]
+    if marks[0] == marks[1] or is_forerunner(old, set(forerunners(new))):
+        return True  # the same file read in another way, or the merge that it stands for
+    # Version 0.1.0 recorded no origin, and of the source only its name.
+    first, second = (
+        Version(
+            each.origin, source_time(each), r.source_path if old.origin else printable(r.source)
+        )
+        for each, r in ((old, before), (new, now))
+    )
+    return is_edit(first, second, lambda: _looks(path, old, dome))
+
+
+def _looks(path: Path, old: Metadata, dome: Sky) -> list[Look]:
+    new = dome.metadata
     if not old.origin and old.went_through(Merged) and old.record(Merged) == new.record(Merged):
-        return True  # the same merge, perhaps through a lens that has been calibrated since
+        return []  # the same merge, perhaps through a lens that has been calibrated since
     try:
-        pair = [read_sky(path), dome]
+        pair = read_sky(path), dome
     except SkyError:
-        return True  # nothing is left of it
-    # Two clear skies differ in little but the height of their suns, which no edit changes.
-    found = (sky.metadata.findings for sky in pair)
-    suns = [each.sun_direction.elevation for each in found if each and each.sun_source == "disc"]
-    if len(suns) == 2 and abs(suns[0] - suns[1]) > sum(sun_slack(sky.grid.width) for sky in pair):
-        return False
+        return []  # nothing is left of it
     # An edit shows only between equals: a coarser grid blurs more.
     grid = max((sky.grid for sky in pair), key=lambda grid: grid.pixel_angle)
-    if grid.pixel_angle > _COMPARED_FROM.pixel_angle:
-        pair = [reproject(sky, grid) for sky in pair]
-    return Signature.of(pair[1]).may_be_edit_of(Signature.of(pair[0]))
+    coarse = grid.pixel_angle > _COMPARED_FROM.pixel_angle
+    return [
+        Look(Signature.of(reproject(sky, grid) if coarse else sky), sky.grid.width, _disc(sky))
+        for sky in pair
+    ]
+
+
+def _disc(sky: Sky) -> float | None:
+    found = sky.metadata.findings
+    return found.sun_direction.elevation if found and found.sun_source == "disc" else None
 
 
 def lineage(path: Path, old: Metadata, origin: Origin) -> list[str]:

@@ -18,7 +18,6 @@ from skyprep.radiance_map import Sky
 Origin = tuple[str, ...]
 _FRAME, _PIXELS = "raw:", "pixels:"
 _DIGITS = 24
-_SUN_SLACK_DEG, _SUN_SLACK_PIXELS = 0.375, 0.25
 
 
 def frame_origin(path: Path, captured_at: datetime | None) -> str:
@@ -38,11 +37,6 @@ def origin_of(sky: Sky) -> Origin:
 
 def frames_of(origin: Origin) -> frozenset[str]:
     return frozenset(part for part in origin if part.startswith(_FRAME))
-
-
-def sun_slack(width: int) -> float:
-    """Return by how many degrees a sun's elevation may be off in a copy of a dome this wide."""
-    return _SUN_SLACK_DEG + _SUN_SLACK_PIXELS * 180 / width
 
 
 def clock_time(time: datetime | None) -> str | None:

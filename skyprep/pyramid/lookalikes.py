@@ -7,14 +7,17 @@ from dataclasses import replace
 import numpy as np
 
 from skyprep.errors import SkyError
+from skyprep.identity.edits import Look
 from skyprep.identity.likeness import FEATURES, NEAR_DUPLICATE, Signature
-from skyprep.identity.origin import sun_slack
 from skyprep.pyramid.catalogue import Entry
 from skyprep.pyramid.reader import Pyramid
 from skyprep.pyramid.store.writer import Writer
 
 _CANDIDATES = 8
 _SIGNED_WIDTH = 128
+_ROW = np.dtype(
+    [("features", "f4", FEATURES), ("timed", "?"), ("elevation", "f8"), ("slack", "f8")], align=True
+)
 
 
 class Lookalikes:
@@ -22,22 +25,16 @@ class Lookalikes:
 
     def __init__(self, entries: list[Entry]) -> None:
         self._entries: list[Entry] = []
-        self._features = np.empty((64, FEATURES), np.float32)
-        self._timed = np.empty(64, bool)
-        self._suns = np.empty((64, 2))
+        self._rows = np.empty(64, _ROW)
         for entry in entries:
             if entry.signature:
                 self.add(entry)
 
     def add(self, entry: Entry) -> None:
-        count = len(self._entries)
-        if count == len(self._features):
-            self._features = np.tile(self._features, (2, 1))
-            self._timed = np.tile(self._timed, 2)
-            self._suns = np.tile(self._suns, (2, 1))
-        self._features[count] = Signature.from_text(entry.signature).features()
-        self._timed[count] = entry.captured_at is not None
-        self._suns[count] = _sun_and_slack(entry)
+        count, look = len(self._entries), look_of(entry)
+        if count == len(self._rows):
+            self._rows = np.tile(self._rows, 2)
+        self._rows[count] = look.signature.features(), entry.captured_at is not None, *look.sun
         self._entries.append(entry)
 
     def nearest(self, entry: Entry, other_than: int | None = None) -> int | None:
@@ -46,17 +43,16 @@ class Lookalikes:
         Only the nearest counts, so a run of ever so slightly different clear skies is not joined
         end to end. Two timed skies are their days' own, however alike one camera makes them.
         """
-        signature, count = Signature.from_text(entry.signature), len(self._entries)
-        gaps = self._features[:count] - signature.features()
+        look, rows = look_of(entry), self._rows[: len(self._entries)]
+        gaps, (elevation, slack) = rows["features"] - look.signature.features(), look.sun
         distances = np.einsum("ij,ij->i", gaps, gaps)
-        (elevations, slacks), (elevation, slack) = self._suns[:count].T, _sun_and_slack(entry)
-        distances[np.abs(elevations - elevation) > slacks + slack] = np.inf
+        distances[np.abs(rows["elevation"] - elevation) > rows["slack"] + slack] = np.inf
         if entry.captured_at:
-            distances[self._timed[:count]] = np.inf
-        close = np.argpartition(distances, min(_CANDIDATES, count) - 1)[:_CANDIDATES]
+            distances[rows["timed"]] = np.inf
+        close = np.argpartition(distances, min(_CANDIDATES, len(rows)) - 1)[:_CANDIDATES]
         others = (self._entries[index] for index in close if distances[index] < np.inf)
         scored = [
-            (signature.distance(Signature.from_text(other.signature)), other.slot)
+            (look.signature.distance(look_of(other).signature), other.slot)
             for other in others
             if other.slot != other_than
         ]
@@ -64,9 +60,9 @@ class Lookalikes:
         return slot if distance < NEAR_DUPLICATE else None
 
 
-def _sun_and_slack(entry: Entry) -> tuple[float, float]:
-    """Return a disc's elevation, which tells clear skies apart, and how far off it may be."""
-    return entry.sun_elevation, sun_slack(entry.native_width) if entry.sun else np.inf
+def look_of(entry: Entry) -> Look:
+    disc = entry.sun_elevation if entry.sun else None
+    return Look(Signature.from_text(entry.signature), entry.native_width, disc)
 
 
 def sign_old_skies(writer: Writer, damaged: Collection[int]) -> None:

@@ -6,12 +6,13 @@ from functools import cache
 from pathlib import Path, PurePosixPath
 
 from skyprep.identity.dome_source import source_time
-from skyprep.identity.likeness import Signature
-from skyprep.identity.origin import Origin, clock_time, forerunners, frames_of, sun_slack
+from skyprep.identity.edits import Version, agree, is_edit
+from skyprep.identity.origin import Origin, clock_time, forerunners, frames_of
 from skyprep.identity.superseding import superseded, was_regrouped
 from skyprep.metadata import may_be_one_capture
 from skyprep.pyramid.catalogue import Entry
 from skyprep.pyramid.listing import Listing, stem_of
+from skyprep.pyramid.lookalikes import look_of
 from skyprep.pyramid.sources import SourceFile
 
 # In stops. Another size of a sky lies this close to it, and a turn by a few degrees does not.
@@ -27,7 +28,8 @@ def earlier_versions(listed: Listing, file: SourceFile, new: Entry, home: Path) 
         # A capture's dome may move, and look different once its lens is calibrated.
         merged = bool(frames_of(old.origin))
         moved = merged and not (home / old.source).exists()
-        if (merged or _same_moment(old, new)) and (moved or _shows_the_same(old, new)):
+        same_moment = agree(clock_time(old.time), clock_time(new.time))
+        if (merged or same_moment) and (moved or _shows_the_same(old, new)):
             yield old
     for old in listed.find("stem", stem_of(new.source)):
         moved = not old.origin and old.time == new.time and _shows_the_same(old, new)
@@ -55,28 +57,20 @@ def stale_merges(listed: Listing, files: list[SourceFile], home: Path) -> set[So
 
 def _is_edit(old: Entry, new: Entry) -> bool:
     """Whether `new`, which lies at the path of `old`, is that sky made anew or edited."""
-    if frames_of(old.origin) and frames_of(new.origin):
-        return not frames_of(old.origin).isdisjoint(new.origin)
-    if not may_be_one_capture(old.time, new.time):
-        return False
-    if old.origin == new.origin or not old.signature:
-        return True
-    if old.origin and not _same_moment(old, new):
-        return False
-    if old.made_from and new.made_from and old.made_from != new.made_from:
-        return False
-    slack = sun_slack(old.native_width) + sun_slack(new.native_width)
-    if old.sun and new.sun and abs(old.sun_elevation - new.sun_elevation) > slack:
-        return False
-    return Signature.from_text(new.signature).may_be_edit_of(Signature.from_text(old.signature))
+    merged = frames_of(old.origin) and frames_of(new.origin)
+    # A sky without origin may have been stored before its clock was corrected.
+    first = Version(old.origin, clock_time(old.time) if old.origin else None, old.made_from)
+    second = Version(new.origin, clock_time(new.time), new.made_from)
+    return bool(merged or may_be_one_capture(old.time, new.time)) and is_edit(
+        first, second, lambda: [look_of(old), look_of(new)] if old.signature else []
+    )
 
 
 def _shows_the_same(old: Entry, new: Entry) -> bool:
     """Whether two skies differ in little but size and exposure."""
     if not old.signature:
         return False
-    first, second = (Signature.from_text(entry.signature) for entry in (old, new))
-    return first.distance(second, turned=False) < _SAME_VIEW
+    return look_of(old).signature.distance(look_of(new).signature, turned=False) < _SAME_VIEW
 
 
 def _is_forerunner(old: Entry, file: SourceFile) -> bool:
@@ -92,7 +86,3 @@ def _is_forerunner(old: Entry, file: SourceFile) -> bool:
     if PurePosixPath(old.source).parent == PurePosixPath(file.source).parent:
         return any(may_be_one_capture(stored, time) for time in times)
     return any(stored in (time, time + correction) for time in times)
-
-
-def _same_moment(old: Entry, new: Entry) -> bool:
-    return len({clock_time(old.time), clock_time(new.time)} - {None}) < 2

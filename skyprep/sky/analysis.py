@@ -13,15 +13,9 @@ from skyprep.sky import defects
 from skyprep.sky.clouds import cloud_cover, cloud_probability
 from skyprep.sky.ephemeris import AGREEMENT_DEG, sun_position
 from skyprep.sky.examine import examined
-from skyprep.sky.labels import CUT_DOWN, OVERCAST_FROM, Labels, LevelSource, weather_for
+from skyprep.sky.labels import CUT_DOWN, Labels, LevelSource, relative_level_source, weather_for
 from skyprep.sky.level import anchor_gain, mean_skylight, median_skylight, sun_visibility
-from skyprep.sky.reduced import (
-    LABEL_ROWS,
-    geometry_of,
-    reduced,
-    resized,
-    usable,
-)
+from skyprep.sky.reduced import LABEL_ROWS, geometry_of, reduced, resized, usable
 from skyprep.sky.sun.glow import sun_from_glow
 from skyprep.sky.sun.separation import Separation, separate_spot
 from skyprep.sky.sun.spot import brightest_direction, spot_near
@@ -75,10 +69,19 @@ def analyse(sky: Sky, *, fixed_obstacles: Mask | None = None, in_place: bool = F
     beam = float(luminance(np.array(sun.irradiance))) if sun else 0.0
     obstructed = _obstructed_share(small)
     defect = findings.defect or defects.too_obstructed(obstructed)
-    gain, skylight = 1.0, None
+    gain, skylight, whole = 1.0, None, state == "measured"
+    level_source: LevelSource = "capture"
+    if metadata.scale == "relative":
+        level_source = relative_level_source(
+            direction.elevation,
+            cover,
+            whole_disc=bool(sun) and whole,
+            guessed=not (metadata.sun or _ephemeris(metadata)),
+            sure=findings.sure_of_elevation,
+        )
     if metadata.scale == "relative" and defect != defects.NO_LIGHT:
         skylight = mean_skylight(small), median_skylight(small)
-        gain = anchor_gain(skylight, direction.elevation, cover, beam, whole=state == "measured")
+        gain = anchor_gain(skylight, direction.elevation, cover, beam, whole=whole)
     labels = Labels(
         sun_direction=direction,
         sun_source=source,
@@ -89,7 +92,7 @@ def analyse(sky: Sky, *, fixed_obstacles: Mask | None = None, in_place: bool = F
         obstructed=obstructed,
         anchor_gain=float(gain),
         sun_state=state,
-        level_source=_level_source(metadata, cover, whole_disc=bool(sun) and state == "measured"),
+        level_source=level_source,
         defect=defect,
         skylight=skylight,
     )
@@ -139,18 +142,6 @@ def _sun_state(
         if not usable(small)[np.clip(y, 0, height - 1), np.clip(x, 0, width - 1)]:
             return "obstructed"
     return state
-
-
-def _level_source(metadata: Metadata, cover: float, *, whole_disc: bool) -> LevelSource:
-    if metadata.scale != "relative":
-        return "capture"
-    if whole_disc:
-        return "sun_and_sky"
-    findings = _findings(metadata)
-    # Under closed cloud, the minutes after sunset and those before it look the same.
-    dusk_in_cloud = findings.sun_direction.elevation < 0 and cover >= OVERCAST_FROM
-    sure = findings.sure_of_elevation and not dusk_in_cloud
-    return "sky" if sure or metadata.sun or _ephemeris(metadata) else "assumed"
 
 
 def _expected_sun(metadata: Metadata) -> Direction | None:

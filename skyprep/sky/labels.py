@@ -51,3 +51,14 @@ def weather_for(cloud_cover: float) -> Weather:
     if cloud_cover < CLEAR_BELOW:
         return "clear"
     return "partly" if cloud_cover < OVERCAST_FROM else "overcast"
+
+
+def relative_level_source(
+    elevation: float, cloud_cover: float, *, whole_disc: bool, guessed: bool, sure: bool
+) -> LevelSource:
+    """Return what an anchored level rests on. `sure` is whether a `guessed` elevation is sharp."""
+    if whole_disc:
+        return "sun_and_sky"
+    # Under closed cloud, the minutes after sunset and those before it look the same.
+    dusk_in_cloud = elevation < 0 and cloud_cover >= OVERCAST_FROM
+    return "assumed" if guessed and (dusk_in_cloud or not sure) else "sky"

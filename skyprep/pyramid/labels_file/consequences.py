@@ -10,7 +10,7 @@ from skyprep.colour import luminance
 from skyprep.metadata import SunState
 from skyprep.pyramid.catalogue import Entry
 from skyprep.sky.illuminance import illuminance
-from skyprep.sky.labels import CLEAR_BELOW, CUT_DOWN, OVERCAST_FROM, weather_for
+from skyprep.sky.labels import CLEAR_BELOW, CUT_DOWN, relative_level_source, weather_for
 from skyprep.sky.level import anchor_gain, sun_visibility
 
 _OKTAS = {"clear": (0, 1), "partly": (2, 6), "overcast": (7, 8)}
@@ -57,16 +57,20 @@ def _level(computed: Entry, wanted: Entry, elevation_given: bool) -> dict[str, A
     """Anchor a sky of relative scale anew."""
     elevation, cover = wanted.sun_elevation, wanted.cloud_cover
     beam, whole = float(luminance(np.array(wanted.sun_irradiance))), wanted.sun_state == "measured"
-    gain, source = computed.anchor_gain, computed.level_source
+    gain = computed.anchor_gain
     if computed.skylight:
         gain = anchor_gain(computed.skylight, elevation, cover, beam, whole=whole)
     elif not beam:  # version 1 keeps no skylight, but without a disc it cancels out
         before = illuminance(computed.sun_elevation, computed.cloud_cover)
         gain *= illuminance(elevation, cover).diffuse / before.diffuse
-    if beam or elevation_given:
-        source = "sun_and_sky" if beam and whole else "sky"
-    elif computed.sun_is_guessed and not computed.time and elevation < 0 and cover >= OVERCAST_FROM:
-        source = "assumed"  # under closed cloud, a glow cannot tell dusk from day
+    guessed = not computed.level_trusted or (computed.sun_is_guessed and not computed.time)
+    source = relative_level_source(
+        elevation,
+        cover,
+        whole_disc=bool(beam) and whole,
+        guessed=guessed and not (beam or elevation_given),
+        sure=computed.level_trusted,
+    )
     level = {"anchor_gain": gain, "level_source": source}
     if beam:
         level["sun_visibility"] = sun_visibility(beam, elevation, gain)
