@@ -16,6 +16,13 @@ _DIMMEST, BRIGHTEST = 1e-15, 1e15
 _MOST_OBSTRUCTED = 0.75
 # Overhead, real skies have blue / red over 0.9, and green under 1.2 times the others' mean.
 _LEAST_BLUE, _MOST_GREEN = 0.55, 1.4
+_OVERHEAD = 0.6  # the sine of the elevation
+_EVEN = 0.01  # No real sky's range of values is this small a share of them.
+_GREY_CONTRAST = 10  # Fog and closed cloud may be grey, but peak under this many medians.
+# In a lat-long that is upside down, the lower half is this blue, as a share of the upper's blue /
+# red. It is also brighter by the second factor, or has a peak of the third over the upper's.
+_AS_BLUE, _BRIGHTER_BELOW, _PEAK_BELOW = 0.8, 1.5, 20
+_SUN_CONTRAST, _LAMP_CONTRAST = 100, 30  # over the median of the sky, and of the nearest pixels
 # No cloud or aureole 1° or 2° across gives this share of a sky's light. Real ones stay under 0.01.
 _STRAY_SHARE = 0.05
 
@@ -41,14 +48,13 @@ def not_a_sky(small: Sky) -> str | None:
         return NO_LIGHT
     if isinstance(small.grid, LatLong) and _sky_is_below(small.pixels):
         return "upside down"
-    even = (np.ptp(colours.T.copy(), axis=1) <= 0.01 * colours.max()).all()
-    if even and small.pixels.max() <= 1.01 * colours.max():
+    even = (np.ptp(colours.T.copy(), axis=1) <= _EVEN * colours.max()).all()
+    if even and small.pixels.max() <= (1 + _EVEN) * colours.max():
         return "one colour throughout"
-    # Fog and closed cloud may be quite grey, but never show much contrast.
     grey = np.array_equal(colours[:, 0], colours[:, 2])
-    if grey and small.pixels.max() > 10 * np.median(colours):
+    if grey and small.pixels.max() > _GREY_CONTRAST * np.median(colours):
         return "no colour"
-    overhead = colours[geometry_of(small.grid).directions[::step, ::step, 2][seen] > 0.6]
+    overhead = colours[geometry_of(small.grid).directions[::step, ::step, 2][seen] > _OVERHEAD]
     if len(overhead):
         red, green, blue = np.median(overhead, axis=0).astype(float)
         if blue < _LEAST_BLUE * red or green > _MOST_GREEN * np.sqrt(red * blue):
@@ -65,9 +71,10 @@ def _sky_is_below(pixels: Image) -> bool:
         for part in (upper, lower)
     )
     peak, low_peak = float(upper.max()), float(lower.max())
-    if peak > max(100 * blue, low_peak) or low_blue * red < 0.8 * blue * low_red:
+    if peak > max(_SUN_CONTRAST * blue, low_peak) or low_blue * red < _AS_BLUE * blue * low_red:
         return False
-    return low_blue > 1.5 * blue or low_peak > max(20 * peak, 100 * low_blue)
+    sun_below = low_peak > max(_PEAK_BELOW * peak, _SUN_CONTRAST * low_blue)
+    return sun_below or low_blue > _BRIGHTER_BELOW * blue
 
 
 def stray_light(sunless: Sky) -> str | None:
@@ -75,6 +82,6 @@ def stray_light(sunless: Sky) -> str | None:
     brightness = luminance(sunless.pixels)
     areas = geometry_of(sunless.grid).solid_angles * usable(sunless)
     around = cv2.medianBlur(brightness, 5)
-    excess = np.where(brightness > 30 * around, brightness * areas, 0)
+    excess = np.where(brightness > _LAMP_CONTRAST * around, brightness * areas, 0)
     stray = excess[around > 0].sum() > _STRAY_SHARE * np.vdot(around, areas)
     return "lights besides the sun" if stray else None

@@ -14,6 +14,9 @@ from skyprep.support.arrays import Image, Mask
 
 # An edge is fixed if it has this much contrast, in ln per pixel, in this share of the frames.
 _FAINTEST_EDGE, _PERSISTENCE = 0.025, 0.75
+# Among few frames, clouds' edges line up by chance: the share starts here, and falls by frame.
+_PERSISTENCE_OF_FEWEST, _RELIEF_PER_FRAME = 0.98, 0.04
+_SHORTEST_EDGE, _SHORTEST_WIRE, _SHORTEST_SKYLINE = 6, 12, 24  # pixels
 _MIN_CHANGE = 0.03
 _HIGHEST_SKYLINE_DEG = 35
 
@@ -43,13 +46,13 @@ def fixed_obstacles(skies: Iterable[Sky]) -> Mask | None:
     aligned = np.hypot(*(np.mean(strong * wave(turn), axis=0) for wave in (np.cos, np.sin)))
     # A ridge is darker than whatever passes behind it.
     darker_below = np.mean(down < -_FAINTEST_EDGE, axis=0)
-    # Among few frames, clouds' edges line up by chance more often.
-    needed = max(_PERSISTENCE, 0.98 - 0.04 * (len(frames) - FEWEST_FRAMES))
-    edges = _longer_than(np.maximum(aligned, darker_below) > needed, 6)
-    skyline = _longer_than(edges, 24)
+    relief = _RELIEF_PER_FRAME * (len(frames) - FEWEST_FRAMES)
+    needed = max(_PERSISTENCE, _PERSISTENCE_OF_FEWEST - relief)
+    edges = _longer_than(np.maximum(aligned, darker_below) > needed, _SHORTEST_EDGE)
+    skyline = _longer_than(edges, _SHORTEST_SKYLINE)
     skyline[: round(len(edges) * (1 - _HIGHEST_SKYLINE_DEG / 90))] = False
     barrier = edges | np.logical_or.accumulate(skyline, axis=0)
-    return with_margin(_longer_than(edges, 12) | enclosed_from_ground(barrier))
+    return with_margin(_longer_than(edges, _SHORTEST_WIRE) | enclosed_from_ground(barrier))
 
 
 def _local_slopes(logs: Image) -> Image:

@@ -168,11 +168,11 @@ def _walls(red: Image, blue: Image, edge: Image) -> Mask:
     # The sky is the same on both sides of a pole.
     crisp = (narrow > _CRISP * beside + _FAINTEST_SIDE) & (step(4) > narrow / 2)
     length = np.ones((max(round(_SHORTEST_SIDE_DEG * len(red) / 90), _FEWEST_SIDE_ROWS) | 1, 1))
-    sides = cv2.erode(crisp.view(np.uint8), length, borderValue=0)
-    if not sides.any():
+    straight = cv2.erode(crisp.view(np.uint8), length, borderValue=0)
+    if not straight.any():
         return np.zeros(red.shape, bool)
     # Where the sky has the wall's colour, a side has a gap.
-    sides = cv2.dilate(sides, np.ones((3 * len(length), 1))) > 0
+    sides = cv2.dilate(straight, np.ones((3 * len(length), 1))) > 0
     outline = sides | (edge > _FAINTEST_ROOF)
     count, regions = cv2.connectedComponents((~outline).view(np.uint8), connectivity=4)
     y, x = np.nonzero(sides)
@@ -182,7 +182,7 @@ def _walls(red: Image, blue: Image, edge: Image) -> Mask:
     )
     walled = left & right
     walled[0] = walled[regions[: len(red) // 9]] = False  # the outline, and the open sky
-    return cv2.dilate(walled.take(regions).view(np.uint8), np.ones((5, 5))) > 0
+    return cv2.dilate(walled[regions.astype(np.intp)].view(np.uint8), np.ones((5, 5))) > 0
 
 
 def _masts(red: NDArray[Any], valid: Mask, calm: Mask) -> Mask:

@@ -1,4 +1,7 @@
-"""A best guess at the direction of a sun that shows no disc."""
+"""A best guess at the direction of a sun that shows no disc.
+
+The thresholds were set on simulated skies, with the real ones in view.
+"""
 
 from typing import NamedTuple
 
@@ -22,8 +25,16 @@ _HIGHEST_WARM_DEG = 35.0  # A higher sun is white, so a warm glow up there is cl
 _GAPS_DEG = 22.0  # Up to here, gaps under the cloud can still tip the light to one side.
 # The length of the mean light vector's level part. Closed cloud stays under it by chance.
 _LOPSIDED = 0.08
-_PATCH_CONTRAST = 2.2  # A patch's peak over the mean within 12°.
-_CLOUD_CONTRAST = 3.5  # The peak over the mean within 30°. Sunlit cloud stays under it.
+# A patch's peak over the mean within that angle, and the share of the peak that outlines it.
+_PATCH_CONTRAST, _PATCH_DEG, _PATCH_EDGE = 2.2, 12, 0.7
+_CLOUD_CONTRAST, _CLOUD_DEG = 3.5, 30  # Sunlit cloud stays under this contrast.
+_HILL_QUANTILE = 0.85  # A broad glow is what stands above this much of the sky.
+_FINEST_CLIMB_DEG = 10
+_CLIMB_DEG = 60, 40, 25, 15, *[_FINEST_CLIMB_DEG] * 12
+_HIGHEST_AFTERGLOW_DEG = 25
+# A sun at the horizon has (red - blue) / red over the first, and the second outlines it.
+_RED_SUN, _RED_SUN_EDGE = 0.7, 0.85
+_LEAST_SEEN = 0.3  # of a pixel
 
 
 class Glow(NamedTuple):
@@ -47,7 +58,8 @@ def find_glow(panorama: Image, valid: Mask) -> Glow:
     colours = resized(panorama * valid[..., None], shape) / np.maximum(seen, 1e-3)[..., None]
     geometry = geometry_of(_GRID)
     directions, weights = geometry.directions[:_ROWS], geometry.solid_angles[:_ROWS] * seen
-    brightness = cv2.GaussianBlur(luminance(colours) * (seen > 0.3), (3, 3), 0)
+    shown = seen > _LEAST_SEEN
+    brightness = cv2.GaussianBlur(luminance(colours) * shown, (3, 3), 0)
     if not np.any(brightness * weights > 0):
         return Glow(STAND_IN_SUN, False)
 
@@ -61,15 +73,15 @@ def find_glow(panorama: Image, valid: Mask) -> Glow:
         return np.tensordot(shares, colours, 2) + 1e-30
 
     peak = brightness.max()
-    around = cap(directions[np.unravel_index(brightness.argmax(), shape)], 12)
+    around = cap(directions[np.unravel_index(brightness.argmax(), shape)], _PATCH_DEG)
     patch = peak * around.sum() > _PATCH_CONTRAST * np.sum(brightness * around) > 0
-    glow = around * np.maximum(brightness - 0.7 * peak, 0)
+    glow = around * np.maximum(brightness - _PATCH_EDGE * peak, 0)
     if not (patch and glow.any()):
-        bright = np.quantile(brightness[seen > 0.3], 0.85) if np.any(seen > 0.3) else 0
+        bright = np.quantile(brightness[shown], _HILL_QUANTILE) if shown.any() else 0
         glow = whole = weights * np.maximum(brightness / peak - 0.999 * bright / peak, 0) ** 2
-        for radius_deg in (60, 40, 25, 15, *[10] * 12):  # Climb the broadest hill to its top.
+        for radius_deg in _CLIMB_DEG:  # Climb the broadest hill to its top.
             nearby = whole * (cap(centroid(glow).vector.astype(np.float32), radius_deg) > 0)
-            if radius_deg == 10 and np.array_equal(nearby, glow):
+            if radius_deg == _FINEST_CLIMB_DEG and np.array_equal(nearby, glow):
                 break
             glow = nearby if nearby.any() else glow
     centre = centroid(glow)
@@ -86,14 +98,15 @@ def find_glow(panorama: Image, valid: Mask) -> Glow:
         # A sun at the horizon is where the light is reddest, even if that was masked as land.
         redness = resized(panorama[..., 0] - panorama[..., 2], shape)
         redness *= directions @ centre.vector > 0.5
-        if redness.max() > 0.7 * resized(panorama[..., 0], shape).flat[redness.argmax()]:
+        if redness.max() > _RED_SUN * resized(panorama[..., 0], shape).flat[redness.argmax()]:
             reddest = directions[np.unravel_index(redness.argmax(), shape)]
-            centre = centroid((directions @ reddest > 0.99) * (redness > 0.85 * redness.max()))
-    if warm and purple and centre.elevation < 25:
+            red_sun = redness > _RED_SUN_EDGE * redness.max()
+            centre = centroid((directions @ reddest > 0.99) * red_sun)
+    if warm and purple and centre.elevation < _HIGHEST_AFTERGLOW_DEG:
         return Glow(Direction(centre.azimuth, SET_SUN_ELEVATION), True, False, warm)
     if centre.elevation <= _LOW_DEG:  # Grey light at the horizon is a gap under the cloud.
         return Glow(centre, warm, bool(patch), warm)
-    near = cap(centre.vector.astype(np.float32), 30)
+    near = cap(centre.vector.astype(np.float32), _CLOUD_DEG)
     contrast = near.sum() / max(np.sum(brightness / peak * near), 1e-30)
     light = weights * brightness / peak
     east, north, _ = np.tensordot(light, directions, 2) / light.sum()

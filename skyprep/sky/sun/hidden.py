@@ -20,6 +20,9 @@ _FIT_SET, _FIT_TRUE = -15.0, 8.0
 _LOW_DEG, _LOW_RISE, _FIT_HORIZON = 17.0, 1.45, -10.0
 _MOST_COVER = 0.5  # Under more, the glow places a risen sun better.
 _FIT_ERROR_DEG = 6.0
+_CLOUDLESS_MISFIT = 1.3  # A fit without the clouds is preferred up to this many times the misfit.
+_SAME_SIDE = 0.8  # the cosine between the azimuths of a set sun's fit and its afterglow
+_IN_VIEW = 0.02  # the most of a low aureole that may be hidden for its weakness to count
 # Below this, daylight halves within the error of a glow's elevation.
 _SURE_FROM_DEG = 12.0
 # An obstacle is tall above the first elevation, or above the second if it is near the glow.
@@ -63,19 +66,18 @@ def by_aureole(view: View) -> Findings | None:
     doubtful = fit and (fit.misfit >= _MOST_MISFIT or fit.centre.elevation > _LOW_DEG)
     if fit and doubtful and not view.glow.warm:
         cloudless = fit_aureole(view.cloudless())
-        fit = cloudless if cloudless and cloudless.misfit < 1.3 * fit.misfit else fit
+        fit = cloudless if cloudless and cloudless.misfit < _CLOUDLESS_MISFIT * fit.misfit else fit
     if not (fit and fit.misfit < _MOST_MISFIT):
         return None
     fitted, glow = fit.centre.elevation, view.glow
     if fitted > _FIT_SET:
         believed = fit.rise > _LEAST_RISE and view.cover < _MOST_COVER
     else:  # Such a centre lies out of view, so the afterglow must bear it out.
-        believed = (
-            glow.warm and np.cos(np.radians(fit.centre.azimuth - glow.direction.azimuth)) > 0.8
-        )
+        apart = np.radians(fit.centre.azimuth - glow.direction.azimuth)
+        believed = glow.warm and np.cos(apart) > _SAME_SIDE
     if not believed:
         return None
-    in_view = view.blocked_share(fit.centre, _LOW_DEG, _SURE_FROM_DEG) < 0.02
+    in_view = view.blocked_share(fit.centre, _LOW_DEG, _SURE_FROM_DEG) < _IN_VIEW
     if fitted < _LOW_DEG and fit.rise < _LOW_RISE and in_view:
         fitted = min(fitted, _FIT_HORIZON)
     elevation = np.interp(fitted, [_FIT_SET, _FIT_TRUE, 90], [SET_SUN_ELEVATION, _FIT_TRUE, 90])

@@ -23,6 +23,9 @@ _DISC_CONTRAST, _DISC_SHARE = 10.0, 0.002
 # A fainter spot must stand this far above nearly all of the ring around it, which no streak does.
 _SPOT_CONTRAST = 2.0
 _MIN_LUX = 20.0
+# A flat top lies above this share of the peak. It and a blunt spot's half cover more than these
+# many suns, and pixels.
+_TOP, _FLAT_AREA, _BLUNT_AREA = 0.9, (2, 4.5), (4, 5.5)
 # ln(most / least) of the channels in a coloured flank, and the share of it that a bleached
 # top keeps. Whole real suns keep over 0.2.
 _COLOURED, _BLEACHED = 0.35, 0.14
@@ -76,7 +79,7 @@ def spot_near(sky: Sky, guess: Direction) -> Spot | None:
         brightness = luminance(colours)
         if not brightness.any():
             return None
-        top = (brightness > 0.9 * brightness.max()) * cone.solid_angles
+        top = (brightness > _TOP * brightness.max()) * cone.solid_angles
         top_deg = float(np.degrees(np.sqrt(top.sum() / np.pi)))
         if not 0.8 * core_deg < top_deg < _WIDEST_PLATEAU_DEG:
             break
@@ -99,7 +102,8 @@ def spot_near(sky: Sky, guess: Direction) -> Spot | None:
         return None
 
     pixel = max(cone.solid_angles[core].max(), sky.grid.pixel_angle**2)
-    plateau, half = (cone.solid_angles[brightness > part * peak].sum() for part in (0.9, 0.5))
+    plateau, half = (cone.solid_angles[brightness > part * peak].sum() for part in (_TOP, 0.5))
+    units = np.array([SUN_SOLID_ANGLE, pixel])
     capped = _is_capped(colours[core], cone.solid_angles[core])
     return Spot(
         centre,
@@ -108,8 +112,8 @@ def spot_near(sky: Sky, guess: Direction) -> Spot | None:
         float(around),
         float(excess.sum()),
         capped=capped,
-        flat_topped=bool(capped or plateau > max(2 * SUN_SOLID_ANGLE, 4.5 * pixel)),
-        blunt=bool(half > max(4 * SUN_SOLID_ANGLE, 5.5 * pixel)),
+        flat_topped=bool(capped or plateau > max(_FLAT_AREA * units)),
+        blunt=bool(half > max(_BLUNT_AREA * units)),
         bleached=_is_bleached(colours[core], around),
     )
 
