@@ -11,3 +11,5 @@ from numba import njit
 _lean = partial(njit, fastmath={"contract"}, error_model="numpy", _nrt=False)
 kernel = partial(_lean, cache=True, nogil=True)
 inlined = partial(_lean, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+outlined = partial(_lean, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+"""For a large function that several kernels call: it is compiled once."""

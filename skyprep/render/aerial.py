@@ -1,0 +1,118 @@
+"""Aerial perspective: the air's own light between the eye and any point, with the clouds' shadows."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from skyprep.geometry.directions import Direction
+from skyprep.render.air.model import Air
+from skyprep.render.field import CURVATURE
+from skyprep.render.grid import bilinear, locate, trilinear
+from skyprep.render.lanes import WIDTH, Lanes, load, most, spread, store, where
+from skyprep.render.light import BEAM, Light
+from skyprep.support.arrays import Floats, Image
+from skyprep.support.kernels import inlined, kernel
+from skyprep.support.threads import run_in_threads
+
+_NEAR_KM, _FAR_KM = 0.8, 450.0
+_SAMPLES = 3  # of the shadows, in a segment
+_LANE = np.arange(WIDTH, dtype=np.float32)
+
+
+class Aerial(NamedTuple):
+    """By elevation, azimuth from the sun's, and distance. The last distance is space."""
+
+    radiance: Image
+    """RGB; and from 4, RGB that is still to be multiplied by the aureole."""
+    transmittance: Image
+    """By elevation and distance."""
+
+
+def aerial_table(air: Air, sun: Direction, light: Light | None, size: tuple[int, ...]) -> Aerial:
+    """`size` is the number of elevations, of the clear air's azimuths, of shadows', and of edges."""
+    rows, terms, columns, edges = size
+    elevations = np.linspace(0, 1, rows) ** 2 * np.pi / 2
+    km = _NEAR_KM * np.expm1(np.linspace(0, np.log1p(_FAR_KM / _NEAR_KM), edges - 1))
+    azimuths = np.linspace(0, np.pi, terms)
+    cuts = np.broadcast_to([*km, np.inf], (rows, edges))
+    paths = air.paths(sun.vector[2], np.sin(elevations), azimuths, cuts)
+
+    turns, orders = np.linspace(0, 2 * np.pi, columns + 1), np.arange(terms)
+    cosine_series = np.cos(np.outer(turns, orders)) @ np.linalg.inv(np.cos(np.outer(azimuths, orders)))
+    radiance = np.zeros((rows, columns + 1, edges, WIDTH), np.float32)
+    bathed, transmittance = np.zeros((2, rows, edges, WIDTH), np.float32)
+    bathed[:, 1:, :3], transmittance[..., :3] = paths.bathed, paths.transmittance
+    bearings = turns + np.radians(sun.azimuth)
+
+    def fill(row: int) -> None:
+        segments = np.zeros((terms, edges, WIDTH), np.float32)
+        segments[:, 1:, :3], segments[:, 1:, 4:7] = paths.smooth[row], paths.peaked[row]
+        _combine(cosine_series.astype("f4"), segments, radiance[row])
+        if light:
+            _shadow(light, elevations[row], bearings, km, bathed[row], radiance[row])
+        np.cumsum(radiance[row], axis=1, out=radiance[row])
+
+    run_in_threads(fill, range(rows))
+    return Aerial(radiance, transmittance)
+
+
+@kernel()
+def _combine(weights: Image, segments: Image, radiance: Image) -> None:
+    edges = segments.shape[1]
+    for column in range(len(weights)):
+        for edge in range(edges):
+            total = spread(0)
+            for term in range(len(segments)):
+                total += load(segments, (term * edges + edge) * WIDTH) * weights[column, term]
+            store(radiance, (column * edges + edge) * WIDTH, total)
+
+
+@kernel()
+def _shadow(
+    light: Light, elevation: float, bearings: Floats, km: Floats, bathed: Image, radiance: Image
+) -> None:
+    """Dim each segment's sunlight, and trade the clear sky's diffuse light for the cloudy one's."""
+    up, level_run, columns = np.sin(elevation), np.cos(elevation), light.clear.shape[1]
+    smooth = load(_LANE, 0) < 3.5
+    for bearing in range(len(bearings)):
+        east, north = level_run * np.sin(bearings[bearing]), level_run * np.cos(bearings[bearing])
+        for edge in range(1, len(km)):
+            start = km[edge - 1]
+            if start * (up + start * level_run**2 * CURVATURE) > light.grid.heights[-1]:
+                break
+            cloudy, sharp = spread(0), 0.0
+            level, column = 0.0, 0.0
+            for sample in range(_SAMPLES):
+                t = start + (km[edge] - start) * (sample + 0.5) / _SAMPLES
+                k, i, j = locate(light.grid, east * t, north * t, up * t)
+                cell = trilinear(light.cells, k, i, j)
+                cloudy, sharp = cloudy + cell * (1 / _SAMPLES), sharp + cell[BEAM] ** 3 / _SAMPLES
+                level, column = level + k / _SAMPLES, column + i / _SAMPLES
+            at = int(level) * columns + int(column)
+            clear = bilinear(light.clear, at, columns, level % 1, column % 1)
+            at = (bearing * len(bathed) + edge) * WIDTH
+            lit = load(radiance, at) * where(smooth, cloudy[BEAM], sharp)
+            traded = (cloudy - clear * cloudy[BEAM]) * load(bathed, edge * WIDTH)
+            store(radiance, at, lit + most(traded, most(lit, 0) * -0.9))
+
+
+@inlined
+def bearing_of(aerial: Aerial, sunward: Floats, east: float, north: float, up: float) -> tuple[float, float]:
+    """Return a direction's row and column."""
+    rows, columns = aerial.radiance.shape[:2]
+    elevation = np.arctan2(up, np.sqrt(east * east + north * north))
+    turn = np.arctan2(east * sunward[1] - north * sunward[0], east * sunward[0] + north * sunward[1])
+    row = min(np.sqrt(elevation * (2 / np.pi)), 0.99999) * (rows - 1)
+    return row, min(turn / (2 * np.pi) + (turn < 0), 0.999999) * (columns - 1)
+
+
+@inlined
+def air_before(aerial: Aerial, row: float, column: float, km: float) -> tuple[Lanes, Lanes]:
+    """Return the radiance and the transmittance of the air up to a distance, which may be inf."""
+    edges = aerial.radiance.shape[2]
+    edge = edges - 1.000001
+    if km < _FAR_KM:
+        edge = np.log(1 + km / _NEAR_KM) * ((edges - 2) / np.log1p(_FAR_KM / _NEAR_KM))
+    at = int(row) * edges + int(edge)
+    transmittance = bilinear(aerial.transmittance, at, edges, row % 1, edge % 1)
+    return trilinear(aerial.radiance, row, column, edge), transmittance

@@ -1,0 +1,103 @@
+"""The light in and between the clouds: the sun's beam, and what they, the air and the ground spread."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from skyprep.geometry.directions import Direction
+from skyprep.render.air.model import EARTH_RADIUS_KM, Air
+from skyprep.render.diffusion import Boundaries, diffuse_light
+from skyprep.render.grid import Grid, cloud_extinction, middles, sun_transmittance
+from skyprep.render.lanes import WIDTH
+from skyprep.render.layer import Layer
+from skyprep.support.arrays import Floats, Image
+from skyprep.support.kernels import kernel
+from skyprep.support.threads import in_threads
+
+BEAM, FLUX = 3, 4
+_CLEAR_UPRIGHT = 0.6
+_GROUND_BLUR = 0.04  # of the grid's width: about as far as a low cloud sees
+
+
+class Light(NamedTuple):
+    grid: Grid
+    cells: Image
+    """Levels × columns × rows × 8: RGB mean diffuse radiance; at `BEAM`, the share of the sun's
+    beam that is left; and from `FLUX`, v to east, north and up, and u, summed over RGB."""
+    sunlight: Image
+    """Levels × columns × 8: RGB, without clouds."""
+    clear: Image
+    """The same for the mean diffuse radiance."""
+    sun: tuple[float, float, float]
+
+
+def solve_light(layers: Sequence[Layer], grid: Grid, sun: Direction, air: Air) -> Light:
+    heights, angle = middles(grid.heights), np.radians(sun.elevation)
+    sun_up = np.sin(angle + middles(grid.edges) / EARTH_RADIUS_KM)
+    sunlight = air.sunlight(heights[:, None], sun_up).astype(np.float32)
+    on_ground = air.sunlight(0.0, sun_up) * np.maximum(sun_up, 0)[:, None] * air.ground_albedo
+    skylight, gas = air.skylight(grid.heights[-1], sun_up), air.transport_per_km(heights)
+    upright = _upright(layers, heights)
+    slowest = _slowest_mode(layers)
+
+    def diffuse(colour: int, clouds: Image, beam: Image) -> tuple[Image, list[Image]]:
+        across = np.diff(grid.edges)
+        ground = cv2.GaussianBlur(beam[0], (0, 0), _GROUND_BLUR * len(across))
+        return diffuse_light(
+            clouds + gas[:, colour, None, None].astype(np.float32),
+            beam * (sunlight[..., colour, None] / np.float32(4 * np.pi)),
+            (np.diff(grid.heights), across, across[: clouds.shape[2]]),
+            upright,
+            Boundaries(
+                skylight[:, colour] / np.pi,
+                ground * on_ground[:, colour, None] / np.pi,
+                air.ground_albedo[colour],
+            ),
+            slowest,
+        )
+
+    clouds = cloud_extinction(grid, layers)
+    beam = sun_transmittance(grid, clouds, sun)
+    cells = np.zeros((*clouds.shape, WIDTH), np.float32)
+    direct, clear = np.zeros((2, *clouds.shape[:2], WIDTH), np.float32)
+    direct[..., :3], nothing = sunlight, np.zeros((*clouds.shape[:2], 2), np.float32)
+    for colour, (mean, flux) in enumerate(in_threads(lambda c: diffuse(c, clouds, beam), range(3))):
+        clear[..., colour] = diffuse(colour, nothing, nothing + 1)[0][..., 0]
+        flat = (each.ravel() for each in (beam, mean, *flux))
+        _pack(cells.reshape(-1, WIDTH), colour, grid.sunward, *flat)
+    return Light(grid, cells, direct, clear, tuple(sun.vector))
+
+
+def _upright(layers: Sequence[Layer], heights: Floats) -> Floats:
+    shares = np.full(len(heights), _CLEAR_UPRIGHT)
+    for layer in sorted(layers, key=lambda each: each.transport_depth):
+        shares[(layer.span[0] < heights) & (heights < layer.span[1])] = layer.upright
+    return shares
+
+
+def _slowest_mode(layers: Sequence[Layer]) -> float:
+    """Return the rate at which diffusion evens out the thickest layer."""
+    deepest = max(min(layer.transport_depth, 1.5 * layer.levels) for layer in layers)
+    return min(np.pi**2 / (2 * (deepest + 1.4) ** 2), 0.1)
+
+
+@kernel()
+def _pack(
+    cells: Image,
+    colour: int,
+    sunward: tuple[float, float],
+    beam: Image,
+    mean: Image,
+    up: Image,
+    along: Image,
+    across: Image,
+) -> None:
+    """Store one colour. The flux is summed over the colours, in order."""
+    for i in range(len(cells)):
+        cells[i, colour], cells[i, BEAM] = mean[i], beam[i]
+        cells[i, FLUX] += along[i] * sunward[0] - across[i] * sunward[1]
+        cells[i, FLUX + 1] += along[i] * sunward[1] + across[i] * sunward[0]
+        cells[i, FLUX + 2] += up[i]
+        cells[i, FLUX + 3] += mean[i]

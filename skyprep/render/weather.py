@@ -1,0 +1,137 @@
+"""What is asked of the weather, and how a seed picks the rest."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from skyprep.errors import SkyError
+from skyprep.geometry.projections import Projection
+from skyprep.render.kinds import CLOUD_KINDS, Pick
+from skyprep.support.arrays import Image
+
+MOST_LAYERS, MOST_HAZE, MOST_WIND = 3, 1.5, 100.0
+Clouds = tuple[tuple[str, float | None], ...]
+# How often each day comes, its main kind, and the others that go with it.
+_DAYS = (
+    (16, "cumulus"),
+    (12, "cumulus", "cirrus"),
+    (6, "cumulus", "altocumulus"),
+    (4, "cumulus", "altocumulus", "cirrus"),
+    (4, "congestus"),
+    (4, "congestus", "altocumulus", "cirrus"),
+    (8, "stratocumulus"),
+    (6, "stratocumulus", "altocumulus"),
+    (6, "stratocumulus", "cirrus"),
+    (3, "stratus", "altocumulus"),
+    (8, "altocumulus"),
+    (8, "altocumulus", "cirrus"),
+    (9, "cirrus"),
+    (6, "cirrus", "cumulus"),
+)
+_THIN = "altocumulus", "cirrus"
+_CLOSING_FROM = 0.75  # above this cover, low cloud comes in under thin kinds
+_BESIDE_A_MASK = 0.25
+
+
+class Wind(NamedTuple):
+    azimuth: float
+    """Where it blows from, in degrees."""
+    speed: float
+    """Metres a second, at the lowest clouds."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Weather:
+    """The seed picks whatever is left as None."""
+
+    seed: int = 0
+    cover: float | None = None
+    """The share of the hemisphere that cloud hides, all layers together."""
+    clouds: Clouds | None = None
+    """Up to three layers: each a kind, with its own cover or None."""
+    mask: tuple[Image, Projection] | None = None
+    """Where the first layer goes, from 0 to 1, instead of a cover."""
+    haze: float | None = None
+    """Aerosol optical depth at 500 nm."""
+    wind: Wind | None = None
+    open_sun: bool = False
+    blend_seed: int | None = None
+    blend: float = 0.0
+    truncation: float = 1.0
+    """Below 1, the seed picks more ordinary clouds of each kind; above 1, more extreme ones."""
+
+    def __post_init__(self) -> None:
+        clouds, wind = self.clouds or (), self.wind or Wind(0, 0)
+        for kind, _ in clouds:
+            if kind not in CLOUD_KINDS:
+                raise SkyError(f"unknown cloud {kind!r}. Choose from {', '.join(CLOUD_KINDS)}.")
+        for name, value, low, high in [
+            ("seed", self.seed, 0, math.inf),
+            ("blend seed", self.blend_seed or 0, 0, math.inf),
+            ("blend", self.blend, 0, 1),
+            ("cloud cover", self.cover or 0, 0, 1),
+            ("haze", self.haze or 0, 0, MOST_HAZE),
+            ("wind's azimuth", wind[0], -720, 720),
+            ("wind's speed", wind[1], 0, MOST_WIND),
+            ("truncation", self.truncation, 0, 2),
+            ("number of cloud layers", len(clouds), 0, MOST_LAYERS),
+            *((f"cover of {kind}", cover or 0, 0, 1) for kind, cover in clouds),
+        ]:
+            if not low <= value <= high:
+                raise SkyError(f"the {name} must be from {low} to {high}, not {value}.")
+        if self.cover is not None and self.mask:
+            raise SkyError("give a cloud cover or a mask, but not both.")
+        own = [cover for _, cover in clouds if cover is not None]
+        if self.cover is not None and own:
+            least, most = max(own), 1 - math.prod(1 - cover for cover in own)
+            if self.cover < least or (len(own) == len(clouds) and self.cover > most + 0.05):
+                raise SkyError(
+                    f"the layers' own covers come to {most:.2g}, and cannot give a cloud cover of "
+                    f"{self.cover:g}. Leave out one or the other."
+                )
+
+    def picked(self) -> Self:
+        """Return this seed's day. One layer may have no cover: it makes up the total."""
+        rng = np.random.default_rng([self.seed, 0])
+        pick = picker(rng, self.truncation)
+        haze, wind = math.exp(pick(math.log(0.035), math.log(0.2))), pick(4, 11)
+        azimuth, cover = rng.uniform(0, 360), pick(0.15, 0.75)
+        shares, odds = rng.uniform(0.25, 0.6, MOST_LAYERS), np.array([day[0] for day in _DAYS])
+        kinds = _DAYS[rng.choice(len(_DAYS), p=odds / odds.sum())][1:]
+
+        clouds = self.clouds
+        if clouds is None:
+            clouds = tuple((kind, None) for kind in (("cumulus",) if self.mask else kinds))
+        free = [index for index, (_, own) in enumerate(clouds) if own is None]
+        if self.mask:
+            free, cover = [0], _BESIDE_A_MASK
+        elif self.cover is not None:
+            cover = self.cover
+        elif free and len(free) < len(clouds):
+            cover = 1 - (1 - cover / 2) * math.prod(1 - (own or 0) for _, own in clouds)
+        elif free:
+            cover = {"stratus": 1.0, "storm": 0.55 + cover / 2}.get(clouds[0][0], cover)
+        spare = max(cover - sum(own or 0 for _, own in clouds), 0) if not self.mask else cover
+        spare /= max(len(free) - 1, 1) ** 0.7
+        clouds = tuple(
+            (kind, None if index in free[:1] else spare * shares[index] if own is None else own)
+            for index, (kind, own) in enumerate(clouds)
+        )
+        if self.clouds is None and clouds[0][0] in _THIN and cover > _CLOSING_FROM:
+            clouds += (("stratocumulus", cover * (cover - _CLOSING_FROM) / (1 - _CLOSING_FROM)),)
+        return replace(
+            self,
+            cover=cover if free and not self.mask else None,
+            clouds=clouds,
+            haze=haze if self.haze is None else self.haze,
+            wind=Wind(*self.wind) if self.wind else Wind(azimuth, wind),
+        )
+
+
+def picker(rng: np.random.Generator, truncation: float) -> Pick:
+    """Values stay in their range, and a high truncation pushes them to its ends."""
+    return lambda low, high: low + (high - low) * float(
+        np.clip(0.5 + truncation * (rng.random() - 0.5), 0, 1)
+    )
