@@ -38,6 +38,10 @@ from .pyramid.build import build_pyramid
 from .pyramid.catalogue import Entry
 from .pyramid.reader import Pyramid
 from .radiance_map import Sky
+from .render.air.model import Air
+from .render.kinds import CLOUD_KINDS
+from .render.scene import LOWEST_SUN_DEG, Scene
+from .render.weather import Weather, Wind
 from .simulate.clouds import cloud_density
 from .simulate.day import Day, simulate_day
 from .simulate.dng import write_bracket
@@ -58,11 +62,14 @@ from .sky.sun.separation import separate_sun
 from .sky.timelapse import fixed_obstacles
 
 __all__ = [
+    "CLOUD_KINDS",
+    "LOWEST_SUN_DEG",
     "OVERCAST_FROM",
     "PROJECTIONS",
     "SUFFIXES",
     "SUN_RADIUS_DEG",
     "WHITE_LUMINANCE",
+    "Air",
     "Atmosphere",
     "Camera",
     "Day",
@@ -83,6 +90,7 @@ __all__ = [
     "ProjectionName",
     "Pyramid",
     "Scale",
+    "Scene",
     "Sensor",
     "Shot",
     "Site",
@@ -93,6 +101,8 @@ __all__ = [
     "Sun",
     "SunState",
     "TiledDome",
+    "Weather",
+    "Wind",
     "add_sun",
     "analyse",
     "analytic_sky",

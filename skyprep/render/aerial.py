@@ -38,7 +38,9 @@ def aerial_table(air: Air, sun: Direction, light: Light | None, size: tuple[int,
     paths = air.paths(sun.vector[2], np.sin(elevations), azimuths, cuts)
 
     turns, orders = np.linspace(0, 2 * np.pi, columns + 1), np.arange(terms)
-    cosine_series = np.cos(np.outer(turns, orders)) @ np.linalg.inv(np.cos(np.outer(azimuths, orders)))
+    cosine_series = np.cos(np.outer(turns, orders)) @ np.linalg.inv(
+        np.cos(np.outer(azimuths, orders))
+    )
     radiance = np.zeros((rows, columns + 1, edges, WIDTH), np.float32)
     bathed, transmittance = np.zeros((2, rows, edges, WIDTH), np.float32)
     bathed[:, 1:, :3], transmittance[..., :3] = paths.bathed, paths.transmittance
@@ -97,11 +99,15 @@ def _shadow(
 
 
 @inlined
-def bearing_of(aerial: Aerial, sunward: Floats, east: float, north: float, up: float) -> tuple[float, float]:
+def bearing_of(
+    aerial: Aerial, sunward: Floats, east: float, north: float, up: float
+) -> tuple[float, float]:
     """Return a direction's row and column."""
     rows, columns = aerial.radiance.shape[:2]
     elevation = np.arctan2(up, np.sqrt(east * east + north * north))
-    turn = np.arctan2(east * sunward[1] - north * sunward[0], east * sunward[0] + north * sunward[1])
+    turn = np.arctan2(
+        east * sunward[1] - north * sunward[0], east * sunward[0] + north * sunward[1]
+    )
     row = min(np.sqrt(elevation * (2 / np.pi)), 0.99999) * (rows - 1)
     return row, min(turn / (2 * np.pi) + (turn < 0), 0.999999) * (columns - 1)
 

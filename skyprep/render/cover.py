@@ -47,7 +47,9 @@ def bias_for(layer: Layer, cover: float, others: Sequence[Layer] = ()) -> float:
     biases, covers = [-_WIDEST_BIAS, _WIDEST_BIAS], [1 - behind.mean(), 1.0]
     for _ in range(6):
         middle = sum(biases) / 2
-        found = 1 - np.mean(behind * clearness([layer.biased(middle * layer.spread, layer.field.paint)]))
+        found = 1 - np.mean(
+            behind * clearness([layer.biased(middle * layer.spread, layer.field.paint)])
+        )
         biases[int(found > wanted)], covers[int(found > wanted)] = middle, found
     closing = _CLOSED * (cover - wanted) / (1 - _NEARLY_CLOSED)
     return float(np.interp(wanted, covers, biases) + closing) * layer.spread

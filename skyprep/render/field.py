@@ -155,7 +155,9 @@ def _painted(paint: Image, x: Lanes, y: Lanes, divisor: Lanes) -> tuple[Lanes, L
     u = least(most(x * scale + (side - 1) / 2, 0), side - 1.001)
     v = least(most(y * scale + (side - 1) / 2, 0), side - 1.001)
     at, across, along = floor(u) * side + floor(v), u - floor(u), v - floor(v)
-    return _bilinear(paint[0], at, side, across, along), _bilinear(paint[1], at, side, across, along)
+    return _bilinear(paint[0], at, side, across, along), _bilinear(
+        paint[1], at, side, across, along
+    )
 
 
 @inlined

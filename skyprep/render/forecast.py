@@ -76,7 +76,9 @@ def _part(cover: float, share: float) -> float:
 _Others = tuple[tuple[_Source, float], ...]
 
 
-def _covering(source: _Source, cover: float, others: _Others, lowest: float, seconds: float) -> Layer:
+def _covering(
+    source: _Source, cover: float, others: _Others, lowest: float, seconds: float
+) -> Layer:
     """The cover is measured at fixed times, so that sampling cannot make the clouds tremble."""
     key, part = divmod(seconds / _COVER_HELD_EVERY_S, 1)
     bias = _bias(source, cover, others, lowest, key)

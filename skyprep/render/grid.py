@@ -95,7 +95,9 @@ def trilinear(cells: Image, level: float, column: float, row: float) -> Lanes:
     k, i, j = int(level), int(column), int(row)
     at = (k * cells.shape[1] + i) * cells.shape[2] + j
     low = bilinear(cells, at, cells.shape[2], column - i, row - j)
-    high = bilinear(cells, at + cells.shape[1] * cells.shape[2], cells.shape[2], column - i, row - j)
+    high = bilinear(
+        cells, at + cells.shape[1] * cells.shape[2], cells.shape[2], column - i, row - j
+    )
     return mix(low, high, level - k)
 
 
@@ -144,7 +146,9 @@ def _rasterise(
             fill, extinction = saturate(fill), extinction * turned
             if not field.voxels.size:
                 # Light slips between the clumps of a large cell that is only partly full.
-                extinction = extinction / (1 + (1 - fill) * extinction * least(width, _CLUMP_KM) / 2)
+                extinction = extinction / (
+                    1 + (1 - fill) * extinction * least(width, _CLUMP_KM) / 2
+                )
             at = column * len(places) + row
             store(cells, at, load(cells, at) + fill * extinction)
 

@@ -36,9 +36,11 @@ class Light(NamedTuple):
 def solve_light(layers: Sequence[Layer], grid: Grid, sun: Direction, air: Air) -> Light:
     heights, angle = middles(grid.heights), np.radians(sun.elevation)
     sun_up = np.sin(angle + middles(grid.edges) / EARTH_RADIUS_KM)
-    sunlight = air.sunlight(heights[:, None], sun_up).astype(np.float32)
-    on_ground = air.sunlight(0.0, sun_up) * np.maximum(sun_up, 0)[:, None] * air.ground_albedo
-    skylight, gas = air.skylight(grid.heights[-1], sun_up), air.transport_per_km(heights)
+    sunlight = air.beam(heights[:, None], sun_up).astype(np.float32)
+    on_ground = air.beam(0.0, sun_up) * np.maximum(sun_up, 0)[:, None] * air.ground_albedo
+    top, gas = grid.heights[-1], air.transport_per_km(heights)
+    in_beam = (air.beam(top, sun_up) - air.sunlight(top, sun_up)) * np.maximum(sun_up, 0)[:, None]
+    skylight = np.maximum(air.skylight(top, sun_up) - in_beam, 0)
     upright = _upright(layers, heights)
     slowest = _slowest_mode(layers)
 

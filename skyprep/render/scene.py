@@ -43,7 +43,11 @@ class Scene:
             )
         self._asked, self._towards, self.seconds, self.draft = weather, sun, seconds, draft
         day = weather.picked()
-        other = day if weather.blend_seed is None else replace(weather, seed=weather.blend_seed).picked()
+        other = (
+            day
+            if weather.blend_seed is None
+            else replace(weather, seed=weather.blend_seed).picked()
+        )
         assert day.haze is not None and other.haze is not None
         self.air = Air(day.haze + weather.blend * (other.haze - day.haze))
         self.weather = replace(day, haze=self.air.haze)

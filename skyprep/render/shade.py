@@ -59,7 +59,9 @@ def _shade(
                 at = int(level) * columns + int(column)
                 sunlight = bilinear(light.sunlight, at, columns, level % 1, column % 1)
                 outward = (
-                    cell[FLUX] * east[lane] + cell[FLUX + 1] * north[lane] + cell[FLUX + 2] * up[lane]
+                    cell[FLUX] * east[lane]
+                    + cell[FLUX + 1] * north[lane]
+                    + cell[FLUX + 2] * up[lane]
                 ) / (cell[FLUX + 3] + 1e-30)
                 diffuse = cell * (1 - tune[0] * outward)
                 direct = beam_towards_eye(table, cosine[lane], beam)

@@ -24,7 +24,9 @@ _RAYS_AT_ONCE = 4096
 class Tracer:
     """Layers of cloud in air, with their light solved for one sun."""
 
-    def __init__(self, layers: Sequence[Layer], sun: Direction, air: Air, draft: bool = False) -> None:
+    def __init__(
+        self, layers: Sequence[Layer], sun: Direction, air: Air, draft: bool = False
+    ) -> None:
         self.layers, self.sun, self.air = sorted(layers, key=lambda each: each.span), sun, air
         self.light = None
         if layers:
@@ -33,7 +35,9 @@ class Tracer:
         size = (40, 13, 96, 18) if draft else (128, 25, 576, 32)
         self.aerial = aerial_table(air, sun, self.light, size)
 
-    def radiance(self, directions: Floats, pixel_angle: float = 0.0, each: Map = in_threads) -> Image:
+    def radiance(
+        self, directions: Floats, pixel_angle: float = 0.0, each: Map = in_threads
+    ) -> Image:
         """Return the sunless RGB radiance along unit vectors."""
         return _in_batches(lambda rays: self._radiance(rays, pixel_angle), directions, each)
 
@@ -65,7 +69,9 @@ def optical_depth(
     return _in_batches(depth, directions)
 
 
-def _in_batches(work: Callable[[Image], Image], directions: Floats, each: Map = in_threads) -> Image:
+def _in_batches(
+    work: Callable[[Image], Image], directions: Floats, each: Map = in_threads
+) -> Image:
     """Rays below the horizon are raised to it."""
     flat = np.reshape(directions, (-1, 3))
 
@@ -104,7 +110,11 @@ def _composite(
             nearest, km = -1, np.inf
             for layer in range(len(heads)):
                 point = heads[layer]
-                if point < POINTS and depths[layer, point, ray] > 0 and distances[layer, point, ray] < km:
+                if (
+                    point < POINTS
+                    and depths[layer, point, ray] > 0
+                    and distances[layer, point, ray] < km
+                ):
                     nearest, km = layer, distances[layer, point, ray]
             before, through = air_before(aerial, row, column, km)
             if nearest < 0:
@@ -121,4 +131,6 @@ def _composite(
             green += colours[nearest, point, ray, 1] * through[1] * weight
             blue += colours[nearest, point, ray, 2] * through[2] * weight
         for colour, cloud in enumerate((red, green, blue)):
-            radiance[ray, colour] = max(cloud + air[colour] + air[4 + colour] * aureole[ray, colour], 0)
+            radiance[ray, colour] = max(
+                cloud + air[colour] + air[4 + colour] * aureole[ray, colour], 0
+            )

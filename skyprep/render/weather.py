@@ -132,6 +132,6 @@ class Weather:
 
 def picker(rng: np.random.Generator, truncation: float) -> Pick:
     """Values stay in their range, and a high truncation pushes them to its ends."""
-    return lambda low, high: low + (high - low) * float(
-        np.clip(0.5 + truncation * (rng.random() - 0.5), 0, 1)
+    return lambda low, high: (
+        low + (high - low) * float(np.clip(0.5 + truncation * (rng.random() - 0.5), 0, 1))
     )
