@@ -2,7 +2,7 @@
 
     python -m benchmarks.copies PYRAMID
 
-Each copy is a training sky of the shipped model: turned, perhaps mirrored, and at another exposure.
+Each copy is a sky that the shipped detail stage saw: turned, perhaps mirrored, at another exposure.
 """
 
 from dataclasses import replace
@@ -16,7 +16,7 @@ from skymodel.evaluation.neighbours import search
 from skymodel.evaluation.patches import dome_picture
 from skymodel.evaluation.skies import RealDomes, split_skies
 from skymodel.run import load_model
-from skymodel.synthesis.generator import SHIPPED_MODEL
+from skymodel.synthesis.render import SHIPPED_DETAIL
 from skyprep.cli.options import PATH
 from skyprep.image import reproject
 from skyprep.preview import Picture
@@ -31,7 +31,7 @@ _CLOUDY_ABOVE = 0.1
 @click.argument("pyramid", type=PATH)
 def main(pyramid: Path) -> None:
     likeness, rng = Likeness.of_pixels(), np.random.default_rng(0)
-    skies = split_skies(load_model(SHIPPED_MODEL), Pyramid(pyramid), 256).training
+    skies = split_skies(load_model(SHIPPED_DETAIL), Pyramid(pyramid), 256).training
     domes, small = RealDomes(skies), skies.with_settings(resolution=likeness.width)
 
     def copy(position: int, noise: float) -> Picture:

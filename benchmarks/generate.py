@@ -1,8 +1,9 @@
-"""`skymodel generate` as a whole process, and enlarging against bicubic and skylibs.
+"""`skymodel generate` as a whole process, and enlarging a dome against bicubic and skylibs.
 
     python -m benchmarks.generate [WIDTH ...]
 
-The widths are 2048 and 16384 by default. 32768 needs 7 GB of free temporary disk.
+Every kind of cloud is timed at 2048, and the costliest at each width: 8192 and 16384 by default.
+32768 needs 7 GB of free temporary disk.
 """
 
 import sys
@@ -13,8 +14,9 @@ import cv2
 import numpy as np
 from envmap import EnvironmentMap
 
-from benchmarks.timing import best_seconds, report, run_process
+from benchmarks.timing import Usage, best_seconds, report, run_process
 from skymodel.synthesis.render import Render
+from skyprep import CLOUD_KINDS
 from skyprep.formats.exr import write_exr
 from skyprep.geometry.directions import Direction
 from skyprep.geometry.projections import LatLong, SkyAngular
@@ -22,7 +24,10 @@ from skyprep.radiance_map import Sky
 from skyprep.simulate.sky import analytic_sky
 
 COMPARED_WIDTH = 4096
-LIMITS = {2048: "5 s", 16384: "120 s and 4 GB", 32768: "6 GB"}
+LIMITS = {2048: "10 s", 8192: "60 s", 16384: "180 s and 4 GB", 32768: "6 GB"}
+LAYERED = "congestus:0.4,altocumulus:0.4,cirrus:0.4"
+SKIES = [*(f"{kind}:0.6" for kind in CLOUD_KINDS), LAYERED]
+COMMAND = [sys.executable, "-m", "skymodel", "generate"]
 
 
 def with_skylibs(base: Sky, path: Path) -> None:
@@ -43,21 +48,25 @@ def compare(path: Path) -> None:
         report(f"512² to a {COMPARED_WIDTH} lat-long, {name}", ours, "skylibs", peer, target=2)
 
 
+def timed(path: Path, width: int, clouds: str) -> Usage:
+    path.unlink(missing_ok=True)
+    # Under a low sun, light takes the longest way through the clouds.
+    used = run_process([*COMMAND, path, "--size", str(width), "--sun", "140,8", "--clouds", clouds])
+    figures = f"{used.seconds:.3g} s, {used.peak_gb:.2f} GB (limit: {LIMITS.get(width, 'none')})"
+    print(f"--size {width} --clouds {clouds}: {figures}", flush=True)
+    return used
+
+
 def main() -> None:
     with TemporaryDirectory() as folder:
         path = Path(folder, "sky.exr")
+        run_process([*COMMAND, path, "--size", "64", "--clouds", LAYERED])  # compile the kernels
+        costliest = max(SKIES, key=lambda clouds: timed(path, 2048, clouds).seconds)
+        for width in map(int, sys.argv[1:] or (8192, 16384)):
+            timed(path, width, costliest)
+        sheet = run_process([*COMMAND, "--sheet", path.with_suffix(".png")])
+        print(f"--sheet, twelve seeds: {sheet.seconds:.3g} s", flush=True)
         compare(path)
-        for width in map(int, sys.argv[1:] or (2048, 16384)):
-            path.unlink()
-            # Overcast costs the most, as no tile can skip the detail stage.
-            options = ["--size", str(width), "--sun", "140,35", "--cloud-cover", "1"]
-            used = run_process([sys.executable, "-m", "skymodel", "generate", path, *options])
-            print(
-                f"generate --size {width}: {used.seconds:.3g} s, {used.peak_gb:.2f} GB, "
-                f"{used.seconds / (width * width / 2) * 1e9:.0f} ns a pixel "
-                f"(limit: {LIMITS.get(width, 'none')})",
-                flush=True,
-            )
 
 
 if __name__ == "__main__":

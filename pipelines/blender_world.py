@@ -3,6 +3,7 @@
     blender --python pipelines/blender_world.py -- sky.exr
 
 North becomes +Y and east +X. If the sky was made with --no-sun, a sun lamp is added in its place.
+A dusk sky is brightened, with its lamp, because Cycles samples a very dim world badly.
 """
 
 import json
@@ -16,6 +17,7 @@ from mathutils import Vector
 
 SIDECAR_VERSION = 1
 LAMP = "Skydome sun"
+DUSK_EXPOSURE = 8  # skies that need more gain than this get it; daylight keeps its true unit
 
 
 def light_scene(sky: Path) -> None:
@@ -26,35 +28,39 @@ def light_scene(sky: Path) -> None:
     width, height = image.size
     if not (image.is_float and width == 2 * height > 0):
         sys.exit(f"{sky}: not a whole lat-long EXR. Generate one with --proj latlong.")
-    sun = _sun_in(sky.with_suffix(".sun.json"))
+    sun, exposure = _read(sky.with_suffix(".sun.json"))
+    strength = exposure if exposure > DUSK_EXPOSURE else 1
+    if strength > 1:
+        print(f"{sky}: a dusk sky, so its strength is {strength:g}. Scale your own lamps alike.")
 
     scene = bpy.context.scene
-    scene.world = _world(sky.stem, image)
+    scene.world = _world(sky.stem, image, strength)
     if LAMP in bpy.data.objects:
         bpy.data.objects.remove(bpy.data.objects[LAMP])
     if sun and not sun["in_image"]:
         light = bpy.data.lights.new(LAMP, "SUN")
-        light.energy, light.color = sun["strength"], sun["colour"]
+        light.energy, light.color = sun["strength"] * strength, sun["colour"]
         light.angle = math.radians(sun["angular_diameter"])
         lamp = bpy.data.objects.new(LAMP, light)
         lamp.rotation_euler = Vector(sun["vector"]).to_track_quat("Z", "Y").to_euler()
         scene.collection.objects.link(lamp)
 
 
-def _sun_in(sidecar: Path) -> dict[str, Any] | None:
+def _read(sidecar: Path) -> tuple[dict[str, Any] | None, float]:
+    """Return the sun, and the gain that shows the sky well."""
     try:
         record = json.loads(sidecar.read_bytes())
         if record["version"] > SIDECAR_VERSION:
             sys.exit(f"{sidecar}: its format is newer than this script. Upgrade skydome.")
-        return record["sun"]
+        return record["sun"], float(record.get("exposure", 1))
     except FileNotFoundError:
         print(f"{sidecar}: missing, so no lamp is added. A sky made with --no-sun needs it.")
-        return None
+        return None, 1
     except (OSError, ValueError, KeyError, TypeError):
         sys.exit(f"{sidecar}: damaged, or not ours. Generate the sky again.")
 
 
-def _world(name: str, image: Any) -> Any:
+def _world(name: str, image: Any, strength: float) -> Any:
     world = bpy.data.worlds.new(name)
     world.use_nodes = True
     nodes, links = world.node_tree.nodes, world.node_tree.links
@@ -62,7 +68,7 @@ def _world(name: str, image: Any) -> Any:
         nodes.new(f"ShaderNode{kind}") for kind in ("TexCoord", "Mapping", "TexEnvironment")
     )
     background = next(node for node in nodes if node.type == "BACKGROUND")  # names get translated
-    texture.image = image
+    texture.image, background.inputs["Strength"].default_value = image, strength
     mapping.inputs["Rotation"].default_value[2] = math.radians(90)
     links.new(coordinates.outputs["Generated"], mapping.inputs["Vector"])
     links.new(mapping.outputs["Vector"], texture.inputs["Vector"])

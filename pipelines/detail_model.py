@@ -17,7 +17,6 @@ import numpy as np
 from scipy import ndimage
 
 from pipelines.panorama_photos import cut_photos
-from pipelines.shipped_model import train_as_shipped
 from skymodel.data.photos import shrunk_photo
 from skymodel.evaluation.features import FeatureNetwork
 from skymodel.evaluation.patches import exposure_of, patch_kid, visible
@@ -25,6 +24,7 @@ from skymodel.models.detail.network import DetailStage
 from skymodel.run import load_model
 from skymodel.synthesis.enlarge import Enlargement
 from skymodel.synthesis.render import SHIPPED_DETAIL, Render, load_detail
+from skymodel.training.api import train
 from skyprep.cli.framework import plain_errors
 from skyprep.cli.options import PATH
 from skyprep.colour import luminance
@@ -37,6 +37,14 @@ from skyprep.pyramid.reader import Pyramid
 from skyprep.radiance_map import Sky
 from skyprep.support.arrays import Floats, Image
 
+HELD_OUT = (
+    "aristea_wreck",
+    "table_mountain",
+    "wasteland_clouds",
+    "overcast_soil",
+    "resting_place",
+    "approaching_storm",
+)
 KIMG = 70
 PATCH = 56
 _DOME, _PHOTO_DOME = Stereographic(512), Stereographic(1024)
@@ -57,7 +65,13 @@ def main() -> None:
 @click.option("--export", type=PATH, help="A folder for the weights alone.")
 @plain_errors()
 def train_stage(pyramid: Path, run: Path, kimg: float, export: Path | None) -> None:
-    train_as_shipped("detail", pyramid, run, kimg, export)
+    entries = Pyramid(pyramid).catalogue
+    groups = {entry.group for entry in entries if entry.name.startswith(HELD_OUT)}
+    config = {"held_out_groups": sorted(groups) or None, "batch": 8}
+    train(pyramid, model="detail", run=run, kimg=kimg, config=config).check_finished()
+    if export:
+        load_model(run).export(export)
+        click.echo(f"Wrote {export}.")
 
 
 @main.command()

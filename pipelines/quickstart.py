@@ -29,10 +29,10 @@ def main(folder: Path, minutes: float, brackets: int) -> None:
     skymodel.train(pyramid, run=run, minutes=minutes)
 
     controls = skymodel.Controls(sun=skyprep.Direction(200, 35), cloud_cover=0.4, seed=7)
-    for name, model in ("trained", run), ("shipped", None):
+    for name, model in ("trained", run), ("engine", None):
         sky, picture = folder / f"{name}.exr", folder / f"{name}.png"
         skymodel.generate(sky, controls, run=model, preview=picture)
-        click.echo(f"From the {name} model: {sky}, and {picture} to look at.")
+        click.echo(f"Wrote {sky}, and {picture} to look at.")
 
 
 if __name__ == "__main__":

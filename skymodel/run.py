@@ -66,8 +66,9 @@ class Model:
         rest: dict[str, Any] = {"truncation": truncation, "blend_seed": blend_seed, "blend": blend}
         if not isinstance(controls := seed, Controls):
             controls = Controls(seed=controls, sun=sun, cloud_cover=cloud_cover, **rest)
-        if controls.cloud_mask and not self.sampler.draws_clouds(controls):
-            raise SkyError(f"a {self.settings.model} model takes no cloud mask. Use `Generator`.")
+        asked = ["cloud mask"] if controls.cloud_mask else controls.cloud_options()
+        if asked and not self.sampler.draws_clouds(controls):
+            raise SkyError(f"a {self.settings.model} model takes no {asked[0]}. Use `Generator`.")
         dome = self.sampler.sample(controls, choose_device(device)).dome
         record = SampleRecord(
             model=self.settings.model, images=self.progress.images, seed=controls.seed

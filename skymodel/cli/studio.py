@@ -9,7 +9,7 @@ from skyprep.cli.options import PATH, device_option
 
 
 @click.command("studio")
-@click.option("--run", type=PATH, help="A training run.  [default: the shipped model]")
+@click.option("--run", type=PATH, help="A training run.  [default: the sky engine]")
 @click.option("--port", type=click.IntRange(0, 65535), help="[default: 8642, or any free one]")
 @click.option("--out", type=PATH, default="skies", help="The folder for exports.  [default: skies]")
 @click.option("--no-browser", is_flag=True, help="Only print the address.")

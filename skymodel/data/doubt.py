@@ -80,9 +80,9 @@ def _with_modelled_sun(entry: Entry) -> Entry:
 @lru_cache(1 << 16)
 def _sun_colour(elevation: float) -> Floats:
     """Return RGB of unit luminance."""
-    from skyprep import Atmosphere  # SciPy is slow to import
+    from skyprep import Air  # Numba is slow to import
 
-    colour = Atmosphere(Direction(0, elevation)).sunlight()
+    colour = Air().sunlight(0.0, np.sin(np.radians(elevation)))
     return colour / luminance(colour)
 
 

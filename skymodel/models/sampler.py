@@ -1,6 +1,5 @@
 """How a trained network is asked for a sky. Every model has one `sample(controls)`."""
 
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -9,13 +8,11 @@ import numpy as np
 import torch
 from torch import nn
 
-from skymodel.controls import Controls
+from skymodel.controls import CONDITION_STREAM, Controls
 from skymodel.settings import Settings
 from skymodel.training_skies import STAND_IN_ELEVATIONS, TrainingSky, any_stand_in
-from skyprep import Direction, Scale, Sky, SkyError, projection_named
+from skyprep import Direction, Scale, Scene, Sky, SkyError, projection_named
 from skyprep.support.arrays import Image
-
-CONDITION_STREAM = 1
 
 
 class Sample(NamedTuple):
@@ -23,10 +20,15 @@ class Sample(NamedTuple):
     """Sunless and in the project's unit, with its sun in the metadata."""
     cloud: Image | None = None
     """From 0 to 1, where the model knows that it drew cloud."""
+    scene: Scene | None = None
+    """The engine's, if the clouds are."""
 
 
 class Sampler(ABC):
     """A network, with what it needs to know of its training."""
+
+    uses_engine = False
+    """Whether its skies start from the engine's, so that it follows every control."""
 
     def __init__(
         self, network: nn.Module, settings: Settings, skies: Sequence[TrainingSky], scale: Scale
@@ -57,7 +59,7 @@ class Sampler(ABC):
         return float(cover)
 
     def draws_clouds(self, controls: Controls) -> bool:
-        """Whether it can draw these clouds. If not, the shipped model's go over its clear sky."""
+        """Whether it can draw these clouds. If not, the engine's go over its clear sky."""
         return not controls.cloud_mask
 
     def conditions(self, controls: Controls) -> tuple[Direction, float]:
@@ -70,7 +72,15 @@ class Sampler(ABC):
                 f"this {self.settings.model} model takes no sun or cloud cover. "
                 "Leave them out, or train a default preset."
             )
-        _check_ranges(controls)
+        unfollowed = controls.air_options()
+        if self.draws_clouds(controls):
+            unfollowed += controls.cloud_options()
+        if unfollowed:
+            raise SkyError(
+                f"a {self.settings.model} model draws the weather that it learned, and cannot "
+                f"follow {' or '.join(unfollowed)}. Leave that out, or use the engine: no --run."
+            )
+        controls.check_ranges()
         second = controls.seed if controls.blend_seed is None else controls.blend_seed
         usual_sun, usual_cover = self.usual_conditions(controls.seed, second, controls.blend)
         return sun or usual_sun, usual_cover if cover is None else cover
@@ -95,18 +105,3 @@ class Sampler(ABC):
         suns = [sun for sun in known if sun.elevation >= STAND_IN_ELEVATIONS[0]] or known
         sun = suns[rng.integers(len(suns))] if suns else any_stand_in(rng)
         return sky.model_copy(update={"sun": sun})
-
-
-def _check_ranges(controls: Controls) -> None:
-    sun = controls.sun or Direction(0, 0)
-    for name, value, low, high in [
-        ("seed", controls.seed, 0, math.inf),
-        ("blend seed", controls.blend_seed or 0, 0, math.inf),
-        ("blend", controls.blend, 0, 1),
-        ("cloud cover", controls.cloud_cover or 0, 0, 1),
-        ("truncation", controls.truncation, 0, 2),
-        ("sun's azimuth", sun.azimuth, -720, 720),
-        ("sun's elevation", sun.elevation, -90, 90),
-    ]:
-        if not low <= value <= high:
-            raise SkyError(f"the {name} must be from {low} to {high}, not {value}.")

@@ -13,13 +13,14 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, JSONResponse, Response
 
 from skymodel.controls import Controls
+from skymodel.presets import PRESETS
 from skymodel.studio.export import Export
 from skymodel.studio.guard import OwnPageOnly
 from skymodel.studio.messages import MASK, Composition, Look, Moment, Order
 from skymodel.studio.previews import Previewer, sun_path
 from skymodel.studio.workspace import Workspace
 from skymodel.synthesis.generator import Generator
-from skyprep import SkyError, one_line, projection_named
+from skyprep import CLOUD_KINDS, SkyError, one_line, projection_named
 
 _PAGE = Path(__file__).with_name("page")
 _TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
@@ -29,7 +30,7 @@ def create_app(workspace: Workspace) -> FastAPI:
     """Load the model and draw a first sky, so that a bad run fails before anything is served."""
     generator = Generator(workspace.run, workspace.device)
     previewer = Previewer(generator)
-    painted = bytes([128]) * MASK.width**2 if generator.model.settings.conditioned else None
+    painted = bytes([128]) * MASK.width**2 if generator.conditioned else None
     previewer.submit(Look(composition=Composition(mask=painted))).result()
     exports: list[Export] = []
     starting = Lock()
@@ -56,11 +57,17 @@ def create_app(workspace: Workspace) -> FastAPI:
         sun, cover = generator.conditions(Controls())
         return {
             "name": workspace.run.name if workspace.run else None,
-            "conditioned": generator.model.settings.conditioned,
+            "conditioned": generator.conditioned,
             "lowest_sun": generator.lowest_sun,
             "sun": sun and asdict(sun),
             "cloud_cover": cover,
             "mask_width": MASK.width,
+            "takes_weather": generator.takes_weather,
+            "kinds": CLOUD_KINDS,
+            "presets": {
+                name: asdict(preset) | {"cover": preset.total_cover}
+                for name, preset in PRESETS.items()
+            },
         }
 
     @app.post("/api/preview")

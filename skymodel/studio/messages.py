@@ -41,6 +41,10 @@ class Composition(_Message):
     cloud_cover: float | None = Field(default=None, ge=0, le=1)
     mask: bytes | None = Field(default=None, min_length=MASK.width**2, max_length=MASK.width**2)
     """One byte for each pixel of `MASK`, from 0, clear, to 255, closed."""
+    preset: str | None = Field(default=None, max_length=100)
+    clouds: str | None = Field(default=None, max_length=100)
+    haze: float | None = None
+    open_sun: bool | None = None
     ground: Ground = "plain"
 
     def controls(self) -> Controls:
@@ -55,6 +59,10 @@ class Composition(_Message):
             site=self.moment.site if self.moment else None,
             cloud_cover=self.cloud_cover,
             cloud_mask=mask,
+            preset=self.preset,
+            clouds=self.clouds,
+            haze=self.haze,
+            open_sun=self.open_sun,
         )
 
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from skymodel.studio.messages import Composition, Look, Moment
 from skymodel.studio.spheres import light_spheres
+from skymodel.synthesis.exposure import exposure_for
 from skymodel.synthesis.generator import Generator
 from skymodel.synthesis.render import Render
 from skyprep import (
@@ -19,7 +20,6 @@ from skyprep import (
     Sky,
     Stereographic,
     add_sun,
-    auto_exposure,
     jpeg_url,
     luminance,
     resample,
@@ -78,9 +78,9 @@ class Previewer:
         return views
 
     def _draw(self, composition: Composition, draft: bool) -> _Views:
-        dome, cloud = self._generator.dome(composition.controls(), draft=draft)
+        dome = self._generator.render(composition.controls(), draft=draft).base
         width = min(dome.grid.width, _DRAFT_WIDTH if draft else _FULL_WIDTH)
-        render, sun = Render(dome, cloud, detail=None), dome.metadata.sun
+        render, sun = Render(dome, detail=None), dome.metadata.sun
         panorama = surroundings = render.sky(LatLong(2 * width), sun=False)
         if composition.ground != "plain":
             panorama = render.sky(panorama.grid, composition.ground, sun=False)
@@ -93,7 +93,7 @@ class Previewer:
             "panorama": panorama.pixels,
             "spheres": light_spheres(surroundings, sun, 384 if draft else 768),
         }
-        return _Views(composition, draft, images, auto_exposure(dome.pixels), _lux(dome))
+        return _Views(composition, draft, images, exposure_for(dome.pixels), _lux(dome))
 
 
 def sun_path(moment: Moment) -> list[dict[str, float]]:

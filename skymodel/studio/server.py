@@ -6,7 +6,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-import torch
 import uvicorn
 
 from skymodel.studio.app import create_app
@@ -33,13 +32,16 @@ def serve(
     """
     check_writable(Path(out))
     remove_abandoned(Path(out))
-    # Torch's threads wait for each other after every small step, so one on a busy core stalls all.
-    torch.set_num_threads(max(1, core_count() // 4))
+    if run:
+        import torch
+
+        # Its threads wait for each other after every small step, so one on a busy core stalls all.
+        torch.set_num_threads(max(1, core_count() // 4))
     with _listen(port) as listener:
         app = create_app(
             Workspace(Path(out).resolve(), Path(run).resolve() if run else None, device)
         )
-        gc.freeze()  # or a preview would now and then wait for a search of all PyTorch's objects
+        gc.freeze()  # or a preview would now and then wait for a search of all that is imported
         config = uvicorn.Config(app, log_level="warning", ws="none", timeout_graceful_shutdown=3)
         with suppress(KeyboardInterrupt):
             ready(f"http://{HOST}:{listener.getsockname()[1]}/")

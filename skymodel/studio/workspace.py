@@ -53,11 +53,14 @@ class Workspace:
         site = moment and [moment.site.latitude, moment.site.longitude, moment.site.altitude]
         options = {
             "--run": self.run,
+            "--preset": asked.preset,
             "--sun": sun and f"{sun.azimuth},{sun.elevation}",
             "--at": moment and moment.at.isoformat(),
             "--site": site and ",".join(map(str, site if site[2] else site[:2])),
             "--cloud-cover": asked.cloud_cover,
             "--cloud-mask": mask,
+            "--clouds": asked.clouds,
+            "--haze": asked.haze,
             "--seed": asked.seed,
             "--size": order.size,
             "--proj": None if order.projection == "latlong" else order.projection,
@@ -68,6 +71,8 @@ class Workspace:
         for name, value in options.items():
             if value is not None:
                 words += [name, str(value)]
+        if asked.open_sun is not None:
+            words.append("--open-sun" if asked.open_sun else "--no-open-sun")
         if not order.sun_disc:
             words.append("--no-sun")
         return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)

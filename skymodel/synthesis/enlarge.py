@@ -12,7 +12,6 @@ from skymodel.synthesis.noise import positional_noise
 from skyprep import (
     Dome,
     Sky,
-    SkyError,
     TiledDome,
     cloud_probability,
     extend,
@@ -38,12 +37,7 @@ class Enlargement:
     def __init__(
         self, base: Sky, cloud: Image | None, seed: int, stage: DetailStage | None, tile: int = 256
     ) -> None:
-        if not isinstance(base.grid, Dome):
-            raise SkyError(f"only a dome can be enlarged. Reproject this {base.grid.name} first.")
-        if cloud is not None and cloud.shape != base.grid.shape:
-            raise SkyError(f"a cloud map of shape {cloud.shape} does not fit {base.grid}.")
-        if not (np.isfinite(base.pixels).all() and base.pixels.min() >= 0):
-            raise SkyError("the sky has negative or non-finite pixels. Did its training diverge?")
+        assert isinstance(base.grid, Dome)
         self.base, self.grid, self.cloud = base, base.grid, cloud
         self.seed, self.stage, self.tile = seed, stage, tile
         self.unit = np.float32(max(base.pixels.mean(), 1e-30))

@@ -6,42 +6,73 @@ from tempfile import TemporaryFile
 from typing import Literal, get_args
 
 import numpy as np
+from scipy.ndimage import minimum_filter1d, uniform_filter1d
 
-from skyprep import Projection, Sky, unit_vectors
+from skymodel.synthesis.sunless import sky_rows, split_rows
+from skyprep import Air, Projection, Sun, luminance
 from skyprep.support.arrays import Floats, Image
 
 Ground = Literal["plain", "mirror", "black"]
 GROUNDS = get_args(Ground)
-ALBEDO = np.array([0.20, 0.18, 0.15])
+# The rest was chosen by eye, on camera views from noon to dusk.
 _HAZE_DEG = 0.5  # ground this far below the horizon is 63% hidden by haze
 _GLOW_DEG = 4  # without this cut-off, a low sun's glow would lie on the ground as on water
-_HORIZON_SAMPLES = 720
+_FAR_DEG, _NEAR_DEG = 1, 8  # between these, the ground comes out of the horizon's shade
+_SKYLINE_BLUR_DEG = 2
+_AIRLIGHT_MARGIN = 2.5  # over the mean light around, as haze throws a glow forwards
 
 
-def plain_ground(sunless: Sky, target: Projection, bands: Iterable[slice]) -> Iterator[Image]:
-    """Yield level, matte earth under this sky and its sun, fading into haze at the horizon."""
-    irradiance = sunless.irradiance()
-    if sun := sunless.metadata.sun:
-        irradiance = irradiance + np.multiply(sun.irradiance, max(sun.direction.vector[2], 0))
-    earth = (ALBEDO * irradiance / np.pi).astype(np.float32)
-    towards_haze = (_horizon_colours(sunless, target.width) - earth).astype(np.float32)
-    for rows in bands:
-        depression = target.centres(rows)[1] * 2 * np.pi / target.width - np.pi / 2
+def ground_rows(target: Projection) -> list[slice]:
+    """Return the rows below the horizon, in bands."""
+    return split_rows(target, sky_rows(target), target.shape[0])
+
+
+def with_plain_ground(
+    sunless: Iterable[Image], target: Projection, sun: Sun | None
+) -> Iterator[Image]:
+    """Yield the sky's bands, and then level, matte earth in their light, fading into haze."""
+    row_means = []
+    for pixels in sunless:
+        row_means.append(pixels.mean(axis=1, dtype=np.float64))
+        last_row = pixels[-1].copy()
+        yield pixels
+    earth, airlight = _lit(np.concatenate(row_means), target, sun)
+
+    skyline = _smooth_floor(last_row)
+    # After sunset the horizon glows with far, high air, and the air before the land is dark.
+    veil = skyline * np.minimum(airlight / np.maximum(luminance(skyline), 1e-30), 1)[:, None]
+    # Land under a dark horizon lies in the shade of the clouds that darken it.
+    far_earth = np.minimum(earth, skyline)
+    earth, far_earth, veil = (each.astype(np.float32) for each in (earth, far_earth, veil))
+    step = 360 / target.width
+    for rows in ground_rows(target):
+        depression = target.centres(rows)[1][..., None] * step - 90
         # The distance to the ground is the eye's height over the tangent of the depression.
-        haze = -np.expm1(-np.radians(_HAZE_DEG) / np.tan(depression))
-        haze *= np.exp(-((np.degrees(depression) / _GLOW_DEG) ** 2))
-        yield earth + haze.astype(np.float32)[..., None] * towards_haze
+        haze = -np.expm1(-np.radians(_HAZE_DEG) / np.tan(np.radians(depression)))
+        haze *= np.exp(-((depression / _GLOW_DEG) ** 2))
+        near = np.clip((depression - max(_FAR_DEG, step)) / (_NEAR_DEG - _FAR_DEG), 0, 1)
+        land = far_earth + (near * near * (3 - 2 * near)).astype(np.float32) * (earth - far_earth)
+        yield land + haze.astype(np.float32) * (veil - land)
 
 
-def _horizon_colours(sky: Sky, width: int) -> Floats:
-    """Return the sky just above the horizon for each column, blurred over some 10° of azimuth."""
-    azimuths = np.linspace(0, 2 * np.pi, _HORIZON_SAMPLES, endpoint=False)
-    x, y = sky.grid.to_pixels(unit_vectors(azimuths, np.radians(88)))
-    ring = sky.pixels[y.astype(int), x.astype(int)]
-    weights = np.exp((np.cos(azimuths[:, None] - azimuths) - 1) / np.radians(5) ** 2)
-    ring = weights @ ring / weights[0].sum()
-    columns = (np.arange(width) + 0.5) * 2 * np.pi / width
-    return np.stack([np.interp(columns, azimuths, each, period=2 * np.pi) for each in ring.T], 1)
+def _lit(row_means: Floats, target: Projection, sun: Sun | None) -> tuple[Floats, float]:
+    """Return the earth's radiance, and the most luminance that low air can have."""
+    step = 2 * np.pi / target.width
+    heights = np.cos(np.minimum(np.arange(len(row_means) + 1) * step, np.pi / 2))
+    mean_sky, irradiance = -np.diff(heights) @ row_means, -np.pi * np.diff(heights**2) @ row_means
+    beam = np.array(sun.irradiance if sun else (0.0, 0.0, 0.0))
+    sun_up = max(sun.direction.vector[2], 0) if sun else 0
+    earth = np.multiply(Air().ground_albedo, irradiance + beam * sun_up) / np.pi
+    return earth, float(luminance(_AIRLIGHT_MARGIN * (mean_sky + earth) / 2 + beam))
+
+
+def _smooth_floor(row: Image) -> Floats:
+    """Return a smooth curve that is nowhere above the row. Following it closely would streak."""
+    reach = round(_SKYLINE_BLUR_DEG * len(row) / 360)
+    floor = minimum_filter1d(row.astype(np.float64), 4 * reach + 1, axis=0, mode="wrap")
+    for _ in range(2):
+        floor = uniform_filter1d(floor, 2 * reach + 1, axis=0, mode="wrap")
+    return np.clip(floor, 0, row) * (1 - 1e-6)  # whatever the rounding
 
 
 def with_mirror(

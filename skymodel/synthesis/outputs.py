@@ -18,10 +18,13 @@ def output_names(path: Path | str, suffix: str, count: int | None) -> list[Path]
 
 
 def check_outputs(paths: Iterable[Path], source: Path | None) -> None:
-    """Refuse files that cannot be written, or that would replace `source`."""
-    folders = set()
+    """Refuse files that cannot be written, or that would replace `source` or each other."""
+    folders, names = set(), set()
     for path in paths:
         folders.add(path.parent)
+        if (name := path.resolve()) in names:
+            raise SkyError(f"{path}: is named for two outputs. Choose another name for one.")
+        names.add(name)
         if path.is_dir():
             raise SkyError(f"{path}: is a folder. Choose another name.")
         if source and source.exists() and path.exists() and path.samefile(source):

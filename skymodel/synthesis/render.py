@@ -1,57 +1,53 @@
-"""From a model's sunless dome to the finished HDR environment map, in any projection and size."""
+"""From a sunless sky to the finished HDR environment map, in any projection and size."""
 
 import os
 from collections.abc import Callable, Iterator
 from itertools import chain
 from pathlib import Path
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
-import torch
 
-from skymodel.hardware.device import choose_device
-from skymodel.hardware.torch_settings import own_settings
-from skymodel.models.detail.network import DetailStage
-from skymodel.run import load_model
-from skymodel.synthesis.enlarge import Enlargement
-from skymodel.synthesis.ground import GROUNDS, plain_ground, with_mirror
-from skymodel.synthesis.zenith import smooth_rows
-from skyprep import (
-    Disc,
-    LatLong,
-    Projection,
-    Sky,
-    SkyError,
-    doublings_needed,
-    resample_bands,
-    sun_disc,
-    write_exr_bands,
-)
+from skymodel.synthesis.ground import GROUNDS, ground_rows, with_mirror, with_plain_ground
+from skymodel.synthesis.sunless import Enlarged, Sunless, sky_rows
+from skyprep import Disc, Projection, Sky, SkyError, sun_disc, write_exr_bands
 from skyprep.support.arrays import Image
 
+if TYPE_CHECKING:
+    import torch
+
+    from skymodel.models.detail.network import DetailStage
+
 SHIPPED_DETAIL = Path(__file__).parents[1] / "weights" / "detail"
-_BAND_PIXELS = 1 << 17
 
 
 class Render:
     """One sky, to be had at any size. `base` is sunless, and its `metadata.sun` is drawn on top.
 
-    `cloud` is a 0..1 map on the base's grid that says where detail belongs, or None to detect the
-    clouds. `detail` is the folder of a `detail` run, a loaded stage, or None for no added detail.
+    The rest is for enlarging a dome. `cloud` is a 0..1 map on its grid that says where detail
+    belongs, or None to detect the clouds. `detail` is the folder of a `detail` run, a loaded stage,
+    or None for no added detail.
     """
 
     def __init__(
         self,
-        base: Sky,
+        base: Sky | Sunless,
         cloud: Image | None = None,
         seed: int = 0,
         *,
-        detail: DetailStage | str | os.PathLike[str] | None = SHIPPED_DETAIL,
-        device: str | torch.device | None = None,
+        detail: "DetailStage | str | os.PathLike[str] | None" = SHIPPED_DETAIL,
+        device: "str | torch.device | None" = None,
     ) -> None:
-        if isinstance(detail, str | os.PathLike):
-            detail = load_detail(Path(detail), device)
-        self.base, self.enlargement = base, Enlargement(base, cloud, seed, detail)
+        if isinstance(base, Sky):
+            if isinstance(detail, str | os.PathLike):
+                detail = load_detail(Path(detail), device)
+            base = Enlarged(base, cloud, seed, detail)
+        self.sunless, self.metadata = base, base.metadata
+
+    @property
+    def base(self) -> Sky:
+        """The sunless dome."""
+        return self.sunless.dome
 
     def sky(self, projection: Projection, ground: str = "plain", sun: bool = True) -> Sky:
         """Return the whole image. Without `sun` there is no disc, but the ground is still lit."""
@@ -59,7 +55,7 @@ class Render:
         for band in self._bands(projection, ground, sun, None):
             pixels[top : top + len(band)] = band
             top += len(band)
-        return Sky(pixels, projection, self.base.metadata)
+        return Sky(pixels, projection, self.metadata)
 
     def write(
         self,
@@ -73,50 +69,32 @@ class Render:
         bands = self._bands(projection, ground, sun, Path(path).parent)
         if progress:
             bands = _reporting(bands, projection, progress)
-        write_exr_bands(path, projection, self.base.metadata, bands)
+        write_exr_bands(path, projection, self.metadata, bands)
 
     def _bands(
         self, target: Projection, ground: str, sun: bool, scratch: Path | None
     ) -> Iterator[Image]:
         if ground not in GROUNDS:
             raise SkyError(f"unknown ground {ground!r}. Choose from {', '.join(GROUNDS)}.")
-        horizon = _sky_rows(target)
-        upper = self._above_horizon(target, sun)
-        lower = _split(target, horizon, target.shape[0])
-        if not lower:
-            return upper
-        if ground == "mirror":
-            return with_mirror(upper, target, scratch)
-        if ground == "plain":
-            return chain(upper, plain_ground(self.base, target, lower))
-        black = (np.zeros((rows.stop - rows.start, target.width, 3), np.float32) for rows in lower)
-        return chain(upper, black)
-
-    def _above_horizon(self, target: Projection, sun: bool) -> Iterator[Image]:
-        grid, horizon = self.enlargement.grid, _sky_rows(target)
-        if doublings := doublings_needed(grid, target):
-            dome = self.enlargement.level(doublings)
-            grid, bands = dome.grid, dome.resampled(target, _split(target, 0, horizon))
-        else:
-            bands = resample_bands(self.base.pixels, grid, target)
-        disc, top = self._disc(target) if sun else None, 0
-        for pixels in bands:
-            if isinstance(target, LatLong):
-                smooth_rows(pixels, top, grid)
-            if disc:
-                disc.draw(pixels, top)
-            yield pixels[: horizon - top]
-            top += len(pixels)
-            if top >= horizon:
-                return
+        bands, lower = self.sunless.bands(target), ground_rows(target)
+        if lower and ground == "plain":
+            bands = with_plain_ground(bands, target, self.metadata.sun)
+        if sun and (disc := self._disc(target)):
+            bands = _with_disc(bands, disc)
+        if lower and ground == "mirror":
+            return with_mirror(bands, target, scratch)
+        if ground == "black":
+            shapes = ((rows.stop - rows.start, target.width, 3) for rows in lower)
+            return chain(bands, (np.zeros(shape, np.float32) for shape in shapes))
+        return bands
 
     def _disc(self, target: Projection) -> Disc | None:
         """As in a dome, the part of a setting sun that shows carries all of its light."""
-        sun = self.base.metadata.sun
+        sun = self.metadata.sun
         if sun is None:
             return None
         disc = sun_disc(target, sun)
-        shows = disc.rows < _sky_rows(target)
+        shows = disc.rows < sky_rows(target)
         if shows.all() or not shows.any():
             return disc if shows.any() else None
         energy = disc.radiance.sum(1) * target.solid_angles()[disc.rows, disc.columns]
@@ -124,30 +102,30 @@ class Render:
         return Disc(disc.rows[shows], disc.columns[shows], disc.radiance[shows] * gain)
 
 
-@own_settings()
-def load_detail(run: Path, device: str | torch.device | None = None) -> DetailStage:
+def load_detail(run: Path, device: "str | torch.device | None" = None) -> "DetailStage":
     """Return the stage that `skymodel train --model detail` left in a folder."""
+    from skymodel.hardware.device import choose_device  # PyTorch is slow to import
+    from skymodel.run import load_model
+
     model = load_model(run)
     if not (stage := model.sampler.detail_stage):
         raise SkyError(f"{run}: holds a {model.settings.model} run. Name a detail run.")
-    return cast(DetailStage, stage.to(choose_device(device)))
+    return cast("DetailStage", stage.to(choose_device(device)))
 
 
-def _sky_rows(target: Projection) -> int:
-    height = target.shape[0]
-    return (height + 1) // 2 if isinstance(target, LatLong) else height
-
-
-def _split(target: Projection, top: int, bottom: int) -> list[slice]:
-    step = max(2, _BAND_PIXELS // target.width)
-    return [slice(row, min(row + step, bottom)) for row in range(top, bottom, step)]
+def _with_disc(bands: Iterator[Image], disc: Disc) -> Iterator[Image]:
+    top = 0
+    for pixels in bands:
+        disc.draw(pixels, top)
+        yield pixels
+        top += len(pixels)
 
 
 def _reporting(
     bands: Iterator[Image], target: Projection, progress: Callable[[float], object]
 ) -> Iterator[Image]:
     """Report the share of the work that is done. A row of ground costs a fraction of one of sky."""
-    costs = np.where(np.arange(target.shape[0]) < _sky_rows(target), 8, 1).cumsum()
+    costs = np.where(np.arange(target.shape[0]) < sky_rows(target), 20, 1).cumsum()
     done = 0
     progress(0.0)
     for band in bands:

@@ -17,12 +17,18 @@ def sidecar_path(image: Path) -> Path:
 
 
 def write_sidecar(
-    image: Path, metadata: Metadata, *, disc_drawn: bool, frame_crc32c: str | None = None
+    image: Path,
+    metadata: Metadata,
+    exposure: float,
+    *,
+    disc_drawn: bool,
+    frame_crc32c: str | None = None,
 ) -> None:
     record = {
         "format": FORMAT,
         "version": VERSION,
         "image": image.name,
+        "exposure": float(f"{exposure:.4g}"),
         "sun": metadata.sun and _describe(metadata.sun) | {"in_image": disc_drawn},
     }
     _save(image, record | ({"frame_crc32c": frame_crc32c} if frame_crc32c else {}))

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from skymodel.synthesis.ground import ALBEDO, GROUNDS
+from skymodel.synthesis.ground import GROUNDS
 from skymodel.synthesis.render import Render
 from skyprep.errors import SkyError
 from skyprep.formats.exr import write_exr
@@ -11,6 +11,7 @@ from skyprep.geometry.projections import Equisolid, LatLong, SkyAngular, Stereog
 from skyprep.image import reproject
 from skyprep.metadata import Metadata, Sun
 from skyprep.radiance_map import Sky
+from skyprep.render.air.model import Air
 from tests.detail.support import cloudy, everywhere
 
 SUN = Sun(Direction(120, 30), (9.0, 8.0, 7.0))
@@ -59,9 +60,23 @@ def test_plain_ground_is_a_matte_surface_under_sky_and_sun():
     render = Render(Sky(pixels, grid, Metadata(sun=SUN)), detail=None)
     ground = render.sky(LatLong(1024), sun=False).pixels[256:]
     # A uniform sky gives π times its radiance, and a sun at 30° half of its irradiance.
-    lit = ALBEDO * (0.5 + np.array(SUN.irradiance) / 2 / np.pi)
+    lit = Air().ground_albedo * (0.5 + np.array(SUN.irradiance) / 2 / np.pi)
     np.testing.assert_allclose(ground[-1], np.tile(lit, (1024, 1)), rtol=0.02)
     np.testing.assert_allclose(ground[0], 0.5, rtol=0.05)
+
+
+@pytest.mark.parametrize("width", [16, 258, 2048])
+@pytest.mark.parametrize("sun", [SUN, Sun(Direction(270, -3), (0, 0, 0))])
+def test_the_ground_starts_no_brighter_than_the_sky_above_it(width, sun):
+    grid = Stereographic(256)
+    east, north, up = np.moveaxis(grid.directions(), -1, 0)
+    # A glow over a dark horizon, as at dusk or under a storm, that changes quickly along it.
+    glow = (0.002 + np.clip(up / 0.04, 0, 1)) * (1.1 + np.sin(40 * np.arctan2(east, north)))
+    pixels = np.float32((glow * grid.covered())[..., None] * (0.3, 0.1, 0.03))
+    image = Render(Sky(pixels, grid, Metadata(sun=sun)), detail=None).sky(LatLong(width)).pixels
+    horizon = (len(image) + 1) // 2
+    assert (image[horizon : horizon + max(width // 360, 1)] <= image[horizon - 1]).all()
+    assert image[horizon:].min() > 0
 
 
 @pytest.mark.parametrize("width", [16, 258, 1024])

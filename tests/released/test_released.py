@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 import zarr
+from safetensors.numpy import load_file
 
 import skymodel
 import skyprep
-from skymodel.models.sampler import Sampler
 from skymodel.synthesis.sidecar import copy_sidecar
 from skyprep.simulate.sky import analytic_sky
 
@@ -110,13 +110,19 @@ def test_merged_captures_reproject_to_the_same_light(folder):
         assert energy == pytest.approx(RECORDS[f"domes/{path.name}"]["energy"], rel=0.01)
 
 
-@pytest.mark.parametrize("model", [model for model in MODELS if model != "detail"])
+@pytest.mark.parametrize("model", sorted({*MODELS} - {"detail", "cloudnet"}))
 def test_a_run_draws_the_same_sky(model):
-    run, conditions = skymodel.load_model(STORED / "runs" / model), ()
-    if model == "cloudnet":  # 0.1.0 gave it a training sky's, and `generate` others
-        conditions = Sampler.usual_conditions(run.sampler, 3, 3, 0)
-    pixels = run.sample(3, *conditions, device="cpu").pixels
+    pixels = skymodel.load_model(STORED / "runs" / model).sample(3, device="cpu").pixels
     assert np.abs(pixels - ARRAYS[model]).mean() < 1e-3 * ARRAYS[model].mean()
+
+
+def test_a_cloudnet_run_keeps_its_refiner():
+    """Its sky is another, as the engine draws what it refines."""
+    run = STORED / "runs/cloudnet"
+    stored, loaded = load_file(run / "model.safetensors"), skymodel.load_model(run).network
+    refiner = {name: value for name, value in stored.items() if name.startswith("painter.")}
+    assert refiner.keys() == loaded.state_dict().keys()
+    assert all(np.array_equal(value, refiner[name]) for name, value in loaded.state_dict().items())
 
 
 @pytest.mark.parametrize("model", [model for model in MODELS if model != "detail"])

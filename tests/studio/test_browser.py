@@ -8,6 +8,7 @@ import psutil
 import pytest
 from playwright.sync_api import expect
 
+from skymodel.presets import PRESETS
 from skyprep.formats.read import read_sky
 from tests.studio.support import CHROMIUM, chromium, decoded, drag, on_dome, running_studio, settle
 
@@ -145,6 +146,21 @@ def test_a_touch_on_the_suns_path_sets_the_time_and_night_is_explained(page):
     page.fill("#latitude", "78")
     settle(page)
     expect(page.locator("#problem")).to_be_hidden()
+
+
+def test_a_preset_moves_the_controls_and_the_command_follows_changes_to_them(page):
+    page.select_option("#preset", "golden-hour")
+    assert float(page.input_value("#elevation")) == PRESETS["golden-hour"].sun[1]
+    page.select_option("#kind", "cirrus")
+    page.fill("#haze", "0.3")
+    page.uncheck("#open-sun")
+    settle(page)
+    expect(page.locator("#problem")).to_be_hidden()
+    page.click("#copy")
+    page.wait_for_selector("text=Copied")
+    command = page.evaluate("navigator.clipboard.readText()")
+    for option in "--preset golden-hour", "--clouds cirrus", "--haze 0.3", "--no-open-sun":
+        assert option in command
 
 
 def test_a_path_in_an_error_is_shown_as_it_is_spelt(page):

@@ -83,6 +83,8 @@ def test_a_request_names_no_file(client, tmp_path):
         ({"size": 32768}, "16384"),
         ({"size": 101}, "even width"),
         ({"composition": {"cloud_cover": 2}}, "cloud cover"),
+        ({"composition": {"preset": "noonish"}}, "unknown preset"),
+        ({"composition": {"haze": 9}}, "haze"),
         ({"composition": {"mask": "AAAA"}}, "mask"),
         ({"composition": {"moment": SANTIAGO | {"at": "2027-12-21T09:00"}}}, "timezone"),
         ({"composition": {"moment": SANTIAGO | {"at": "2027-12-21T01:00-03:00"}}}, "horizon"),
@@ -120,6 +122,14 @@ def test_the_suns_path_peaks_where_the_solstice_puts_it(client):
     [
         {"composition": CLEAR | {"ground": "mirror", "seed": 7}, "sun_disc": False},
         {"composition": {"moment": SANTIAGO, "mask": RAMP}, "projection": "equisolid"},
+        {
+            "composition": {
+                "preset": "golden-hour",
+                "clouds": "cirrus",
+                "haze": 0,
+                "open_sun": False,
+            }
+        },
     ],
 )
 def test_the_command_carries_every_setting(workspace, asked, tmp_path, monkeypatch):

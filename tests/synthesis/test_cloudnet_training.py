@@ -2,10 +2,8 @@ import numpy as np
 import pytest
 import torch
 
-from skymodel.models.cloudnet.clouds.palette import Palette
 from skymodel.models.cloudnet.patches import CloudPatches
 from skymodel.models.cloudnet.refiner import Guide
-from skymodel.nn.conditions import Conditions
 from skymodel.nn.randomness import SeededRandomness
 from skymodel.run import load_model
 from skymodel.training.api import train
@@ -52,15 +50,3 @@ def test_with_its_default_losses_the_refiner_learns_to_restore_what_the_guide_lo
 def test_skies_too_small_for_a_patch_are_refused(store, tmp_path):
     with pytest.raises(SkyError, match=r"at least 128 px .* at 64 px"):
         train(store, model="cloudnet", run=tmp_path, config={"resolution": 64}, quiet=True)
-
-
-def test_the_palette_finds_a_shape_despite_each_skys_own_exposure():
-    suns = np.array([Direction(40 * n, 10 + 7 * n).vector for n in range(9)])
-    conditions = Conditions(torch.tensor(suns).float(), torch.linspace(0, 1, 9), "stereographic")
-    shape = 0.5 * conditions.cosine_distance(32).expand(-1, 3, -1, -1)
-    exposures = torch.tensor([0, 1, -1, 0, 0, -1, 1, 0, 0.0]).view(-1, 1, 1, 1)
-    mask = (conditions.directions(32)[:, 2:] > 0.2).float().expand(9, -1, -1, -1)
-    palette = Palette()
-    palette.fit(torch.stack([shape + exposures, exposures - shape], 1), [mask, mask], conditions)
-    clear, cloud = palette(conditions, 32).unbind(1)
-    assert ((clear - cloud - 2 * shape) * mask).abs().mean() < 0.02

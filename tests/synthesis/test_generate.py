@@ -4,32 +4,19 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 import pytest
-from click.testing import CliRunner
 from PIL import ExifTags, Image
 
-from skymodel.cli.main import main
 from skymodel.cloud_mask import CloudMask
 from skymodel.controls import Controls
 from skymodel.synthesis import api
-from skymodel.synthesis.generator import Generator
-from skymodel.training.api import train
 from skyprep.colour import luminance
 from skyprep.errors import SkyError
 from skyprep.formats.read import read_sky
-from skyprep.geometry.directions import Direction
 from skyprep.geometry.projections import Stereographic
 from skyprep.metadata import Site
-from skyprep.sky.clouds import cloud_probability
-from tests.training.support import TINY, mixed_skies, store_of
 
 GOLDEN = ["--site", "39.742476,-105.1786"]
 SMALL = ["--size", "64", "--cloud-cover", "0"]
-
-
-@pytest.fixture
-def generate(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    return lambda *words: CliRunner().invoke(main, ["generate", *words], catch_exceptions=False)
 
 
 def test_time_and_place_put_the_sun_where_nrel_says(generate, tmp_path):
@@ -59,7 +46,7 @@ def test_a_batch_steps_through_seeds(generate):
 
 def test_a_time_lapse_moves_without_flicker(generate, tmp_path):
     span = ["--at", "2027-03-01T10:00-07:00", "--until", "2027-03-01T10:15-07:00", "--every", "5"]
-    generate("t.exr", *span, *GOLDEN, "--cloud-cover", "0.5", "--size", "256", "--no-sun")
+    generate("t.exr", *span, *GOLDEN, "--preset", "fair", "--size", "256", "--no-sun")
     frames = np.log2(
         [luminance(read_sky(path).pixels[:64]) for path in sorted(tmp_path.glob("*.exr"))]
     )
@@ -141,21 +128,29 @@ def test_outputs_are_checked_before_any_is_written(generate, tmp_path, words, ca
     assert len(list(tmp_path.iterdir())) == 3
 
 
-def test_a_time_lapses_previews_darken_as_the_sun_sinks(generate, tmp_path):
-    span = ["--at", "2027-03-01T16:00-07:00", "--until", "2027-03-01T17:45-07:00", "--every", "105"]
+def test_a_time_lapses_previews_darken_as_the_sun_sinks_but_never_go_black(generate):
+    span = ["--at", "2027-03-01T16:30-07:00", "--until", "2027-03-01T18:30-07:00", "--every", "60"]
     generate("t.exr", *span, *GOLDEN, *SMALL, "--preview", "t.png")
     shown, light = [], []
-    for name in "t_0000", "t_0001":
+    for name in "t_0000", "t_0001", "t_0002":
         shown.append(((Image.open(f"{name}.png").getpixel((0, 6))[2] / 255 + 0.055) / 1.055) ** 2.4)
         light.append(read_sky(f"{name}.exr").pixels[6, 0, 2])
-    assert light[1] < light[0] / 2
+    assert light[1] < 0.7 * light[0] and light[2] < light[0] / 1000
     assert shown[1] / shown[0] == pytest.approx(light[1] / light[0], rel=0.05)
+    assert shown[0] / 30 < shown[2] < shown[1]
 
 
-def test_a_time_lapse_keeps_its_step_when_the_clocks_change(shipped, tmp_path):
+@pytest.mark.parametrize(("wind", "seconds"), [([], 2), (["--wind", "270,8"], 300)])
+def test_only_a_wind_that_was_given_blows_in_real_time(generate, wind, seconds):
+    span = ["--at", "2027-03-01T10:00-07:00", "--until", "2027-03-01T10:05-07:00", "--every", "5"]
+    generate("t.exr", *span, *GOLDEN, *SMALL, *wind)
+    assert read_sky("t_0001.exr").metadata.provenance["generate"]["seconds"] == seconds
+
+
+def test_a_time_lapse_keeps_its_step_when_the_clocks_change(drafts, tmp_path):
     start, end = (datetime(2027, 3, 28, hour, tzinfo=ZoneInfo("Europe/Oslo")) for hour in (1, 4))
     controls = Controls(at=start, site=Site(0, 170), cloud_cover=0)
-    paths = api.generate(tmp_path / "t.exr", controls, run=shipped, size=8, until=end, every=60)
+    paths = api.generate(tmp_path / "t.exr", controls, size=8, until=end, every=60)
     times = [read_sky(path).metadata.captured_at.timestamp() for path in paths]
     assert np.diff(times).tolist() == [3600, 3600]
 
@@ -211,17 +206,3 @@ def test_a_latlong_mask_puts_cloud_in_the_east(tmp_path):
     dome = Stereographic(32)
     values, east = CloudMask.read(tmp_path / "mask.png").on(dome), dome.directions()[..., 0]
     assert values[dome.covered()] == pytest.approx(1.0 * (east[dome.covered()] > 0), abs=1e-3)
-
-
-@pytest.mark.parametrize("model", ["stylegan", "skynet"])
-def test_the_controls_work_on_a_users_model(model, tmp_path):
-    store = store_of(tmp_path / "pyramid.zarr", mixed_skies())
-    config = TINY if model == "stylegan" else {"resolution": 16, "channels": [8]}
-    train(store, model=model, run=tmp_path / "run", kimg=0.02, config=config, quiet=True)
-    generator, sun = Generator(tmp_path / "run"), Direction(270, 50)
-    assert generator.dome(Controls(sun=sun, cloud_cover=0.8))[0].metadata.sun.direction == sun
-
-    mask = CloudMask(left_half() / np.float32(255), Stereographic(16))
-    dome, _ = generator.dome(Controls(sun=sun, cloud_mask=mask), draft=True)
-    cloud = cloud_probability(dome, sun)
-    assert cloud[60:130, 30:80].mean() > cloud[60:130, 110:160].mean() + 0.5

@@ -2,8 +2,10 @@ import mitsuba as mi
 import numpy as np
 import pytest
 
+from pipelines.mitsuba_world import emitters
 from skymodel.controls import Controls
 from skymodel.synthesis.api import generate
+from skyprep.formats.read import read_sky
 from skyprep.geometry.directions import Direction
 from skyprep.sky.illuminance import illuminance
 
@@ -17,7 +19,6 @@ def ground_from_above(sky):
     scene = {
         "type": "scene",
         "integrator": {"type": "direct"},
-        "sky": {"type": "envmap", "filename": str(sky)},
         "ground": {
             "type": "rectangle",
             "to_world": place().rotate([1, 0, 0], -90).scale(10),
@@ -36,13 +37,24 @@ def ground_from_above(sky):
             },
         },
     }
-    return np.array(mi.render(mi.load_dict(scene), spp=36))[..., 1]
+    return np.array(mi.render(mi.load_dict(scene | emitters(sky)), spp=36))[..., 1]
 
 
-@pytest.mark.parametrize("sun", [Direction(65, 40), Direction(200, 35)])
-def test_a_poles_shadow_is_sharp_and_points_away_from_the_sun(shipped, tmp_path, sun):
-    generate(tmp_path / "sky.exr", Controls(sun=sun, cloud_cover=0), run=shipped, size=1024)
-    image = ground_from_above(tmp_path / "sky.exr")
+def sky_under(sun, folder, disc=True):
+    controls = Controls(sun=sun, cloud_cover=0, haze=0.1)
+    return generate(folder / "sky.exr", controls, size=512, sun=disc)[0]
+
+
+@pytest.mark.parametrize("elevation", [90, 89])
+def test_a_sun_at_the_zenith_keeps_its_light(drafts, tmp_path, elevation):
+    sky = sky_under(Direction(30, elevation), tmp_path)
+    lit = np.median(ground_from_above(sky))
+    assert lit * np.pi == pytest.approx(read_sky(sky).irradiance()[1], rel=0.02)
+
+
+@pytest.mark.parametrize(("sun", "disc"), [(Direction(65, 40), True), (Direction(200, 35), False)])
+def test_a_poles_shadow_is_sharp_and_points_away_from_the_sun(drafts, tmp_path, sun, disc):
+    image = ground_from_above(sky_under(sun, tmp_path, disc))
     lit = np.median(image)
     assert lit * np.pi * 10_000 == pytest.approx(illuminance(sun.elevation).total, rel=0.05)
 

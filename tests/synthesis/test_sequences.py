@@ -13,10 +13,9 @@ CLEAR = Controls(cloud_cover=0)
 
 
 @pytest.fixture
-def make(shipped, tmp_path, monkeypatch):
+def make(drafts, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(shipped, "render", partial(shipped.render, draft=True))
-    return partial(generate, controls=CLEAR, run=shipped, size=8)
+    return partial(generate, controls=CLEAR, size=8)
 
 
 def names(folder):

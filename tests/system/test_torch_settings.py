@@ -64,8 +64,9 @@ def test_a_calling_programs_settings_neither_matter_nor_change(tmp_path, monkeyp
     store = store_of(tmp_path / "p.zarr", mixed_skies())
 
     def work(name):
-        [path] = generate(tmp_path / f"{name}.exr", Controls(cloud_cover=0.3), size=1200)
         run = train(store, run=tmp_path / name, config=TINY, kimg=0.004, quiet=True).run
+        controls = Controls(cloud_cover=0.3)
+        [path] = generate(tmp_path / f"{name}.exr", controls, run=tmp_path / "plain", size=256)
         return read_sky(path).pixels, (run / "model.safetensors").stat().st_size
 
     plain = work("plain")

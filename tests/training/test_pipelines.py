@@ -4,7 +4,7 @@ import sys
 import pytest
 from click.testing import CliRunner
 
-from pipelines import detail_model, laval, own_capture, shipped_model, skynet_cross_validation
+from pipelines import detail_model, laval, own_capture, skynet_cross_validation
 from skymodel.run import load_model
 
 
@@ -25,7 +25,6 @@ def test_training_for_shipping_carries_on_over_its_own_output(mixed_store, tmp_p
     [
         (laval, [".", "out"]),
         (own_capture, [".", "out"]),
-        (shipped_model, [".", "out"]),
         (detail_model, ["train", ".", "run"]),
         (detail_model, ["measure", "STORE"]),
         (skynet_cross_validation, []),

@@ -1,11 +1,9 @@
-"""Fitting the palette, and training the refiner as in pix2pix (Isola et al. 2017)."""
+"""Training the refiner as in pix2pix (Isola et al. 2017)."""
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from skymodel.data.doubt import gain_under
-from skymodel.models.cloudnet.clouds.palette import first_guess
 from skymodel.models.cloudnet.network import CloudNet
 from skymodel.models.cloudnet.patches import CloudPatches
 from skymodel.models.cloudnet.presets import CloudNetSettings
@@ -14,11 +12,10 @@ from skymodel.nn.discriminators import PatchDiscriminator
 from skymodel.nn.randomness import Randomness, SeededRandomness
 from skymodel.objectives.adversarial import Adversary
 from skymodel.objectives.objective import Losses, Objective, Setup, Step
-from skyprep import Atmosphere, SkyError, projection_named
+from skyprep import SkyError
 
 # A guide is wrong this near a patch's edge, and the refiner sees its padding a little further in.
 _GUIDE_MARGIN, _REFINER_MARGIN = 8, 4
-_PALETTE_SKIES, _PALETTE_WIDTH = 256, 64
 
 
 class CloudNetObjective(Objective):
@@ -43,29 +40,6 @@ class CloudNetObjective(Objective):
         )
         self.refiner_learner = self.learner("painter", generator.painter)
         self.adversary = Adversary(self.learner("discriminator", self.discriminator), self.settings)
-
-    def fit_to_data(self) -> None:
-        skies = self.setup.skies
-        dome = projection_named(self.settings.projection, _PALETTE_WIDTH)
-        step = -(-len(skies) // _PALETTE_SKIES)
-        positions, suns, weights = skies.views(range(0, len(skies), step))
-        misses, clear, cloudy = [], [], []
-        for position, sun in zip(positions, suns, strict=True):
-            index, entry = skies.indices[position], skies.entries[position]
-            pixels = skies.pyramid.read(index, dome.width, anchored=True) * gain_under(sun, entry)
-            stops = torch.from_numpy(pixels).permute(2, 0, 1).clamp(min=1e-9).log2()
-            guess = first_guess(Atmosphere(sun), entry.cloud_cover, dome)
-            valid, cloud = skies.pyramid.read_masks(index, dome.width)
-            # A sun known only by its glow may be far from where it is thought to be.
-            placed, closed = not entry.sun_is_guessed, entry.cloud_cover > 0.95
-            closed &= sun.elevation > 10
-            misses.append(stops - guess)
-            clear.append(torch.from_numpy(valid & (cloud < 0.15) & placed)[None])
-            cloudy.append(torch.from_numpy(valid & (cloud > 0.85) & (placed or closed))[None])
-        device = self.setup.device
-        masks = [(torch.stack(part) * weights).to(device) for part in (clear, cloudy)]
-        conditions = skies.conditions(positions, suns=suns).to(device)
-        self.generator.palette.fit(torch.stack(misses).to(device), masks, conditions)
 
     def load(self, step: Step) -> tuple[Tensor, ...]:
         return self.patches.draw(step.rng(), self.settings.batch)

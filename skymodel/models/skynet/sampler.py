@@ -20,4 +20,6 @@ class ClearSkySampler(DomeSampler):
 
     def draws_clouds(self, controls: Controls) -> bool:
         """A run with a filter of its own may have been shown clouds."""
-        return not (controls.cloud_mask or (controls.cloud_cover and not self.settings.where))
+        if controls.cloud_mask or controls.cloud_options():
+            return False
+        return not controls.cloud_cover or bool(self.settings.where)

@@ -7,15 +7,17 @@ import { Painting } from "./painting.js";
 import { followChanges } from "./previews.js";
 import { clock, setSun, showSun, sunControls, updatePath } from "./sun.js";
 import { showTool, watchSurface } from "./surface.js";
+import { offerWeather, showPreset, weatherControls } from "./weather.js";
 
 const NOT_IN_PREVIEWS = ["tool", "brush", "size", "projection", "disc"];
 const MOVES_THE_PATH = ["placing", "latitude", "longitude", "date", "offset"];
 
 const model = await call("model");
-$("model").textContent = model.name ?? "Shipped model";
+$("model").textContent = model.name ?? "Sky engine";
 $("elevation").min = Math.ceil(model.lowest_sun * 10) / 10;
 setSun(model.sun ?? { azimuth: 180, elevation: 45 });
 $("cover").value = 100 * (model.cloud_cover ?? 0);
+offerWeather(model);
 const painting = new Painting(model.mask_width, recall());
 const updatePreviews = followChanges(composition);
 
@@ -26,7 +28,7 @@ function composition() {
   if (!model.conditioned) return always;
   const cover = $("cover").value / 100;
   const clouds = painting.strokes.length ? { mask: painting.mask(cover) } : { cloud_cover: cover };
-  return { ...always, ...sunControls(), ...clouds };
+  return { ...always, ...sunControls(), ...clouds, ...weatherControls() };
 }
 
 function showControls() {
@@ -93,6 +95,7 @@ document.addEventListener("keydown", (event) => {
 
 document.addEventListener("input", ({ target }) => {
   const name = target.id || target.name;
+  if (name === "preset" && target.value) showPreset(model.presets[target.value]);
   if (MOVES_THE_PATH.includes(name)) updatePath();
   if (NOT_IN_PREVIEWS.includes(name)) showControls();
   else changed();

@@ -15,7 +15,8 @@ export function remember(strokes) {
 export function recall() {
   try {
     const { values, strokes } = JSON.parse(localStorage.getItem(KEY));
-    for (const field of fields()) field[property(field)] = values[nameOf(field)];
+    const known = fields().filter((field) => nameOf(field) in values);
+    for (const field of known) field[property(field)] = values[nameOf(field)];
     return strokes;
   } catch {
     return []; // a first visit

@@ -1,1 +1,0 @@
-"""Where clouds lie, and a rough first picture of them for the refiner to finish."""
