@@ -55,7 +55,7 @@ def not_a_sky(small: Sky) -> str | None:
     if grey and small.pixels.max() > _GREY_CONTRAST * np.median(colours):
         return "no colour"
     overhead = colours[geometry_of(small.grid).directions[::step, ::step, 2][seen] > _OVERHEAD]
-    if len(overhead):
+    if len(overhead) and not small.metadata.sun:  # A rendered sunset may be golden all over.
         red, green, blue = np.median(overhead, axis=0).astype(float)
         if blue < _LEAST_BLUE * red or green > _MOST_GREEN * np.sqrt(red * blue):
             return "no sky overhead"

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from skyprep.colour import luminance
-from skyprep.metadata import Findings
+from skyprep.metadata import Findings, Metadata
 from skyprep.provenance import Merged
 from skyprep.radiance_map import Sky
 from skyprep.sky import defects
@@ -76,14 +76,12 @@ def _examine(sky: Sky, searched: Sky, small: Sky, energy: float) -> Findings:
     findings = visible_sun(spot, view, skylight, faint=not spot.is_disc(energy)) if spot else None
     stray = defects.stray_light(view.unmasked if findings else small)
 
-    # A merge is linear and says if it clipped, so there a blunt or dim sun is the lens or the air.
-    linear = sky.metadata.went_through(Merged) and not sky.metadata.sun_clipped
+    linear = _is_vouched_for(sky.metadata, spot)
     if linear and spot and not spot.capped and findings and findings.sun_state != "obstructed":
         findings = replace(findings, sun_state="measured")
-    # A blunt spot amid a halo may be a thin place in a cloud deck.
-    lacking = not spot or (is_outshone(spot, skylight) and not spot.blunt)
-    vouched_for = linear or sky.metadata.sun
-    rolled_off = lacking and not vouched_for and has_halo(searched, brightest, skylight)
+    # A blunt spot amid a halo may be a thin place in cloud, and an even veil leaves a halo too.
+    lacking = not linear and (not spot or (is_outshone(spot, skylight) and not spot.blunt))
+    rolled_off = lacking and has_halo(searched, brightest, skylight) and not view.is_overcast()
     if findings is None:
         plain = spot and np.pi * spot.peak > _BRIGHTEST_SUNLIT_CLOUD * skylight
         blur = spot.centre if spot and plain else brightest if rolled_off else None
@@ -95,6 +93,17 @@ def _examine(sky: Sky, searched: Sky, small: Sky, energy: float) -> Findings:
     if ceiling.cuts_the_sky or (flattened and (view.glow.warm or not view.is_overcast())):
         defect = defect or defects.TONE_MAPPED
     return replace(findings, defect=defect or findings.defect or stray)
+
+
+def _is_vouched_for(metadata: Metadata, spot: Spot | None) -> bool:
+    """Whether a blunt or dim sun is known to be the work of the lens or the air.
+
+    A merge is linear and says if it clipped, and a rendered sky says what light its sun has.
+    """
+    if metadata.sun:
+        drawn = float(luminance(np.array(metadata.sun.irradiance)))
+        return not metadata.sun_clipped and (spot.energy if spot else 0) >= drawn / _EDITED
+    return metadata.went_through(Merged) and not metadata.sun_clipped
 
 
 def _without(spot: Spot, small: Sky) -> Sky:

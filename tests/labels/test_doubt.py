@@ -240,7 +240,7 @@ def test_a_wide_clamp_leaves_the_sun_in_its_place_or_untrusted(
 
 @pytest.mark.parametrize(
     "name",
-    ["kloofendal_48d_partly_cloudy_puresky_1k", "abandoned_tank_farm_03_1k", "resting_place"],
+    ["kloofendal_48d_partly_cloudy_puresky_1k", "abandoned_tank_farm_03_1k"],
 )
 def test_a_sun_among_clouds_that_is_rolled_off_to_its_halo_is_weak(real_data, name):
     sky = read_sky(real_data / "skies" / f"{name}.hdr")
@@ -264,3 +264,11 @@ def test_the_glow_above_a_pale_wall_among_clouds_is_not_taken_for_the_sun(real_d
     pixels[wall] = 2 * np.median(luminance(pixels[:256])) * np.float32([1.1, 1, 0.9])
     labels = analyse(Sky(pixels, sky.grid)).labels
     assert (labels.sun_source, labels.sun_state) == ("unknown", "obstructed")
+
+
+@pytest.mark.parametrize(("kept", "state"), [(1, "measured"), (0.3, "weak")])
+def test_a_recorded_sun_vouches_for_a_dim_disc_that_has_its_light(kept, state):
+    sun = Sun(SUN, (0.3, 0.27, 0.24))
+    drawn = Sun(SUN, tuple(kept * each for each in sun.irradiance))
+    pixels = add_sun(unlabelled(GRID, draw_sun=False), drawn).pixels
+    assert analyse(Sky(pixels, GRID, Metadata(sun=sun))).labels.sun_state == state
