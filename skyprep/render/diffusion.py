@@ -3,8 +3,8 @@
 Along each axis of a grid run two opposed streams, with mean u and half difference v, which obey
 Eddington's two-stream equations and trade light with the other axes. Unlike plain diffusion this
 holds in clear air, and unlike discrete ordinates it holds in opaque cells. Each line is solved
-exactly, as a ladder of resistances (Rybicki and Hummer 1991), and Chebyshev's iteration couples the
-axes. It has no noise and takes a fixed number of steps, so a time-lapse cannot flicker.
+exactly, as a ladder of resistances, and Chebyshev's iteration couples the axes. It has no noise
+and takes a fixed number of steps, so a time-lapse cannot flicker.
 
 Arrays are levels × columns × rows, for one colour. Extinction is the transport coefficient.
 """
@@ -17,7 +17,7 @@ from skyprep.support.arrays import Floats, Image
 from skyprep.support.kernels import kernel
 
 _LARGEST_EIGENVALUE = 2.0
-_ERROR = 0.03
+_ERROR = 0.05
 
 
 class Boundaries(NamedTuple):
@@ -28,148 +28,156 @@ class Boundaries(NamedTuple):
     albedo: float
 
 
-class _Lines:
+class Levels(NamedTuple):
+    thickness: Floats
+    upright: Floats
+    """The vertical streams' share of the scattering."""
+    straying: Floats
+    """Per km. A level stream stands for a wide cone, so it leaves a layer even in clear air."""
+
+
+class _Ladders(NamedTuple):
     """The lines along one axis, held as planes × places on the line × lines."""
 
-    def __init__(self, axis: int, extinction: Image, widths: Floats, shares: Floats) -> None:
-        self.order = [(1, 0, 2), (0, 1, 2), (0, 2, 1)][axis]
-        self.depth = np.multiply(self.view(extinction), widths[:, None], dtype="f4", order="C")
-        planes, places, lines = self.depth.shape
-        self.shares = self.view(np.broadcast_to(shares[:, None, None], extinction.shape))[..., 0]
-        self.shares = np.ascontiguousarray(self.shares, np.float32)
-        self.passed = np.empty_like(self.depth)
-        self.leaks, self.inflow = np.zeros((2, 2, planes, lines), np.float32)
-        self.scratch = np.empty((places, lines), np.float32)
+    depth: Image
+    passed: Image
+    """The share of a cell's current that goes on to the next."""
+    terms: Image
+    """Planes × places: the axis's share, the depth that straying adds, and the resistance."""
+    leaks: Image
+    """Ends × planes × lines. Ends that are not opened are mirrors."""
+    inflow: Image
+    scratch: Image
 
-    def view(self, cells: Floats) -> Floats:
-        return cells.transpose(self.order)
 
-    def open(self, end: int, albedo: float, radiance: Floats) -> None:
-        """Let light in and out at one end. Ends that are not opened are mirrors."""
-        leak, inflow = (1 - albedo) / (1 + albedo), radiance / (1 + albedo)
-        passed = 1 / (1 + 0.75 * self.depth[:, -end] * leak)
-        self.leaks[end], self.inflow[end] = leak * passed, inflow * passed
-
-    def factor(self, diagonal: Image) -> None:
-        _factor(self.depth, self.shares, self.leaks, self.passed, self.scratch, self.view(diagonal))
-
-    def add_mean(self, source: Image, total: Image) -> None:
-        """Add this axis's share of the mean radiance."""
-        arrays = self.depth, self.shares, self.passed, self.inflow, self.scratch
-        _sweep(*arrays, self.view(source), self.view(total))
-
-    def flux(self, source: Image, mean: Image) -> Image:
-        """Return v, given `add_mean`'s part."""
-        flux = np.empty_like(source)
-        arrays = self.depth, self.shares, self.leaks, self.inflow, self.scratch
-        _accumulate(*arrays, self.view(source), self.view(mean), self.view(flux))
-        return flux
+_ORDERS = (1, 0, 2), (0, 1, 2), (0, 2, 1)
 
 
 def diffuse_light(
     extinction: Image,
     first: Image,
-    widths: tuple[Floats, Floats, Floats],
-    upright: Floats,
+    levels: Levels,
+    widths: Floats,
     boundaries: Boundaries,
     slowest: float,
 ) -> tuple[Image, list[Image]]:
     """Return the mean diffuse radiance, and v along each axis.
 
-    `first` is the direct sun's irradiance over 4π. `upright` is the vertical streams' share of
-    each level's scattering, and `slowest` an estimate of the smallest eigenvalue.
+    `first` is the direct sun's irradiance over 4π, `widths` those of the columns and the rows,
+    and `slowest` an estimate of the smallest eigenvalue.
     """
-    shares = upright, (1 - upright) / 2, (1 - upright) / 2
-    axes = [_Lines(axis, extinction, widths[axis], shares[axis]) for axis in range(3)]
-    axes[0].open(0, boundaries.albedo, boundaries.ground)
-    axes[0].open(1, 0.0, boundaries.sky[:, None])
+    axes = [_ladders(axis, extinction, levels, widths) for axis in range(3)]
+    _open(axes[0], 0, boundaries.albedo, boundaries.ground)
+    _open(axes[0], 1, 0.0, boundaries.sky[:, None])
+    first = first * extinction / (extinction + levels.straying[:, None, None].astype(np.float32))
     diagonal = np.zeros_like(first)
-    for lines in axes:
-        lines.factor(diagonal)
+    for ladders, order in zip(axes, _ORDERS, strict=True):
+        _factor(ladders, diagonal.transpose(order))
 
     source, change, total = np.zeros_like(first), np.zeros_like(first), first.copy()
     centre, radius = (_LARGEST_EIGENVALUE + slowest) / 2, (_LARGEST_EIGENVALUE - slowest) / 2
     keep, gain, ratio = 0.0, 1 / centre, radius / centre
     for _ in range(round(np.arccosh(1 / _ERROR) / np.arccosh(centre / radius))):
-        for lines in axes:
-            lines.add_mean(source, total)
+        for ladders, order in zip(axes, _ORDERS, strict=True):
+            _sweep(ladders, source.transpose(order), total.transpose(order))
         flat = (each.ravel() for each in (source, change, total, first, diagonal))
         _advance(*flat, np.float32(keep), np.float32(gain))
         previous, ratio = ratio, 1 / (2 * centre / radius - ratio)
         keep, gain = ratio * previous, 2 * ratio / radius
 
-    mean, fluxes = np.zeros_like(first), []
-    for lines in axes:
+    mean, fluxes = np.zeros_like(first), [change, diagonal, first]
+    for ladders, order, flux in zip(axes, _ORDERS, fluxes, strict=True):
         total.fill(0)
-        lines.add_mean(source, total)
+        _sweep(ladders, source.transpose(order), total.transpose(order))
+        _accumulate(ladders, *(each.transpose(order) for each in (source, total, flux)))
         mean += total
-        fluxes.append(lines.flux(source, total))
-    return np.maximum(mean, 0), fluxes
+    return np.maximum(mean, 0, out=mean), fluxes
+
+
+def _ladders(axis: int, extinction: Image, levels: Levels, widths: Floats) -> _Ladders:
+    along = extinction.transpose(_ORDERS[axis])
+    planes, places, lines = along.shape
+    widths = widths[:places] if axis else levels.thickness
+    depth = np.multiply(along, widths[:, None], dtype=np.float32, order="C")
+    terms = np.zeros((planes, places, 3), np.float32)
+    if axis:
+        terms[..., 0] = (1 - levels.upright[:, None]) / 2
+        terms[..., 1] = levels.straying[:, None] * widths
+        # Resistance to match the trade, so that what strays is not reflected.
+        terms[..., 2] = terms[..., 0] * (1 - terms[..., 0]) * terms[..., 1]
+    else:
+        terms[..., 0], terms[..., 1] = levels.upright, levels.straying * widths
+    leaks, inflow = np.zeros((2, 2, planes, lines), np.float32)
+    scratch = np.empty((places, lines), np.float32)
+    return _Ladders(depth, np.empty_like(depth), terms, leaks, inflow, scratch)
+
+
+def _open(ladders: _Ladders, end: int, albedo: float, radiance: Floats) -> None:
+    leak = (1 - albedo) / (1 + albedo)
+    passed = 1 / (1 + 0.75 * ladders.depth[:, -end] * leak)
+    ladders.leaks[end], ladders.inflow[end] = leak * passed, radiance / (1 + albedo) * passed
 
 
 @kernel()
-def _factor(
-    depth: Image, shares: Image, leaks: Image, passed: Image, behind: Image, diagonal: Image
-) -> None:
+def _factor(ladders: _Ladders, diagonal: Image) -> None:
     """Find what passes from each cell to the next, and how much of its own light a cell loses."""
-    planes, places, lines = depth.shape
+    planes, places, lines = ladders.depth.shape
+    last, behind, one, link = places - 1, ladders.scratch, np.float32(1), np.float32(0.75)
     for plane in range(planes):
-        tau, through = depth[plane], passed[plane]
+        tau, through, terms = ladders.depth[plane], ladders.passed[plane], ladders.terms[plane]
         for j in range(lines):
-            behind[0, j] = leaks[0, plane, j]
-        for i in range(places - 1):
+            behind[0, j] = ladders.leaks[0, plane, j]
+        for i in range(last):
+            twice, extra = terms[i, 0] + terms[i, 0], terms[i, 1]
+            resistance = terms[i, 2] + terms[i + 1, 2]
+            here, after, near, far, onward = behind[i], behind[i + 1], tau[i], tau[i + 1], through[i]
             for j in range(lines):
-                leak = behind[i, j] + 2 * shares[plane, i] * tau[i, j]
-                through[i, j] = 1 / (1 + 0.75 * (tau[i, j] + tau[i + 1, j]) * leak)
-                behind[i + 1, j] = leak * through[i, j]
-        last = places - 1
+                leak = here[j] + twice * (near[j] + extra)
+                onward[j] = one / (one + (link * (near[j] + far[j]) + resistance) * leak)
+                after[j] = leak * onward[j]
         for j in range(lines):
-            trade = 2 * shares[plane, last] * tau[last, j]
-            through[last, j] = 1 / (behind[last, j] + trade + leaks[1, plane, j])
+            trade = 2 * terms[last, 0] * (tau[last, j] + terms[last, 1])
+            through[last, j] = 1 / (behind[last, j] + trade + ladders.leaks[1, plane, j])
         for i in range(last, -1, -1):
-            share = shares[plane, i]
+            share, extra, before = terms[i, 0], terms[i, 1], max(i - 1, 0)
+            resistance = terms[i, 2] + terms[before, 2]
+            ahead = ladders.leaks[1, plane] if i == last else behind[i + 1]
+            here, near, far = behind[i], tau[i], tau[before]
             for j in range(lines):
-                ahead = leaks[1, plane, j] if i == last else behind[i + 1, j]
-                away, trade = behind[i, j] + ahead, 2 * share * tau[i, j]
+                away, trade = here[j] + ahead[j], (share + share) * (near[j] + extra)
                 diagonal[plane, i, j] += share * away / (away + trade)
-                link = 0.75 * (tau[i, j] + tau[max(i - 1, 0), j])
-                behind[i, j] = (ahead + trade) / (1 + link * (ahead + trade))
+                leak = ahead[j] + trade
+                here[j] = leak / (one + (link * (near[j] + far[j]) + resistance) * leak)
 
 
 @kernel()
-def _sweep(
-    depth: Image,
-    shares: Image,
-    passed: Image,
-    inflow: Image,
-    flow: Image,
-    source: Image,
-    total: Image,
-) -> None:
-    planes, places, lines = depth.shape
-    last, link = places - 1, np.float32(0.75)
+def _sweep(ladders: _Ladders, source: Image, total: Image) -> None:
+    """Add this axis's share of the mean radiance."""
+    planes, places, lines = ladders.depth.shape
+    last, flow, link = places - 1, ladders.scratch, np.float32(0.75)
     for plane in range(planes):
-        tau, through = depth[plane], passed[plane]
+        tau, through, terms = ladders.depth[plane], ladders.passed[plane], ladders.terms[plane]
         for i in range(places):
-            trade = shares[plane, i] + shares[plane, i]
+            here, thickness, twice, extra = flow[i], tau[i], terms[i, 0] + terms[i, 0], terms[i, 1]
             for j in range(lines):
-                flow[i, j] = source[plane, i, j] * trade
+                here[j] = source[plane, i, j] * twice * (thickness[j] + extra)
         for j in range(lines):
-            flow[0, j] = flow[0, j] * tau[0, j] + inflow[0, plane, j]
+            flow[0, j] += ladders.inflow[0, plane, j]
         for i in range(1, places):
-            here, before, thickness, onward = flow[i], flow[i - 1], tau[i], through[i - 1]
+            here, before, onward = flow[i], flow[i - 1], through[i - 1]
             for j in range(lines):
-                here[j] = here[j] * thickness[j] + before[j] * onward[j]
+                here[j] += before[j] * onward[j]
         for j in range(lines):
-            flow[last, j] = (flow[last, j] + inflow[1, plane, j]) * through[last, j]
+            flow[last, j] = (flow[last, j] + ladders.inflow[1, plane, j]) * through[last, j]
         for i in range(last - 1, -1, -1):
             here, after, near, far, onward = flow[i], flow[i + 1], tau[i], tau[i + 1], through[i]
+            resistance = terms[i, 2] + terms[i + 1, 2]
             for j in range(lines):
-                here[j] = (after[j] + link * (near[j] + far[j]) * here[j]) * onward[j]
+                here[j] = (after[j] + (link * (near[j] + far[j]) + resistance) * here[j]) * onward[j]
         for i in range(places):
-            share = shares[plane, i]
+            here, share = flow[i], terms[i, 0]
             for j in range(lines):
-                total[plane, i, j] += flow[i, j] * share
+                total[plane, i, j] += here[j] * share
 
 
 @kernel()
@@ -189,24 +197,18 @@ def _advance(
 
 
 @kernel()
-def _accumulate(
-    depth: Image,
-    shares: Image,
-    leaks: Image,
-    inflow: Image,
-    running: Image,
-    source: Image,
-    part: Image,
-    flux: Image,
-) -> None:
-    planes, places, lines = depth.shape
+def _accumulate(ladders: _Ladders, source: Image, part: Image, flux: Image) -> None:
+    """Find v, given what `_sweep` added, by summing what each cell gives to its line."""
+    planes, places, lines = ladders.depth.shape
+    running = ladders.scratch[0]
     for plane in range(planes):
+        tau, terms = ladders.depth[plane], ladders.terms[plane]
         for j in range(lines):
-            mean = part[plane, 0, j] / shares[plane, 0]
-            running[0, j] = inflow[0, plane, j] - leaks[0, plane, j] * mean
+            mean = part[plane, 0, j] / terms[0, 0]
+            running[j] = ladders.inflow[0, plane, j] - ladders.leaks[0, plane, j] * mean
         for i in range(places):
-            share = shares[plane, i]
+            share, extra = terms[i, 0], terms[i, 1]
             for j in range(lines):
-                half = depth[plane, i, j] * (share * source[plane, i, j] - part[plane, i, j])
-                flux[plane, i, j] = running[0, j] + half
-                running[0, j] += half + half
+                half = (tau[i, j] + extra) * (share * source[plane, i, j] - part[plane, i, j])
+                flux[plane, i, j] = running[j] + half
+                running[j] += half + half

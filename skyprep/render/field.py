@@ -51,13 +51,14 @@ FORM = np.dtype(
         ("softness", "f4", 2),  # km from a surface to full extinction, at the base and top
         ("patchiness", "f4"),  # how far softness varies from place to place
         ("extinction", "f4", 2),  # per km, at the base and top
+        ("stride", "f4"),  # how far it is safe to march, for each km outside
         ("step", "f4"),  # the shortest worth marching
         ("voxel_corner", "f4", 3),
         ("voxels_per_km", "f4", 3),
     ]
 )
 _LOOSENESS = 0.012  # radians by which noise moves a painted outline
-_BLUR = 0.9  # how far noise that is too fine to see softens an edge, in its amplitudes
+_BLUR = 0.6  # how far noise that is too fine to see softens an edge, in its amplitudes
 
 
 class Field(NamedTuple):
@@ -111,7 +112,7 @@ def probe(field: Field, x: Lanes, y: Lanes, z: Lanes, footprint: Lanes) -> tuple
             if not any_of(outside > 0):
                 break
         amplitude = mix(octave.amplitude[0], octave.amplitude[1], share)
-        seen = saturate(1.5 - footprint * (4 / octave.wavelength))
+        seen = saturate(1.6 - footprint * (3.2 / octave.wavelength))
         unseen += amplitude * amplitude * (1 - seen * seen)
         if any_of(seen > 0):
             to, warp = octave.to_texels, octave.warp
@@ -136,7 +137,7 @@ def probe(field: Field, x: Lanes, y: Lanes, z: Lanes, footprint: Lanes) -> tuple
 @inlined
 def mean_fill(first: Lanes, second: Lanes) -> Lanes:
     """Return the mean of `saturate` along a line between two values. It keeps steps from showing."""
-    low, high = least(first, second), most(first, second) + 1e-4
+    low, high = least(first, second) - 1e-4, most(first, second)
     start, end = saturate(low), saturate(high)
     rising, full = end - start, most(high, 1) - most(low, 1)
     return (rising * (start + end) * 0.5 + full) / most(high - low, 1e-4)

@@ -8,16 +8,17 @@ import numpy as np
 
 from skyprep.geometry.directions import Direction
 from skyprep.render.air.model import EARTH_RADIUS_KM, Air
-from skyprep.render.diffusion import Boundaries, diffuse_light
+from skyprep.render.diffusion import Boundaries, Levels, diffuse_light
 from skyprep.render.grid import Grid, cloud_extinction, middles, sun_transmittance
 from skyprep.render.lanes import WIDTH
 from skyprep.render.layer import Layer
-from skyprep.support.arrays import Floats, Image
+from skyprep.support.arrays import Image
 from skyprep.support.kernels import kernel
 from skyprep.support.threads import in_threads
 
 BEAM, FLUX = 3, 4
-_CLEAR_UPRIGHT = 0.6
+_CLEAR_UPRIGHT, _CLEAR_STRAYING = 0.6, 0.1
+_STRAYING = 2.0  # in a layer's thickness
 _GROUND_BLUR = 0.04  # of the grid's width: about as far as a low cloud sees
 
 
@@ -41,7 +42,7 @@ def solve_light(layers: Sequence[Layer], grid: Grid, sun: Direction, air: Air) -
     top, gas = grid.heights[-1], air.transport_per_km(heights)
     in_beam = (air.beam(top, sun_up) - air.sunlight(top, sun_up)) * np.maximum(sun_up, 0)[:, None]
     skylight = np.maximum(air.skylight(top, sun_up) - in_beam, 0)
-    upright = _upright(layers, heights)
+    levels = _levels(layers, grid)
     slowest = _slowest_mode(layers)
 
     def diffuse(colour: int, clouds: Image, beam: Image) -> tuple[Image, list[Image]]:
@@ -50,8 +51,8 @@ def solve_light(layers: Sequence[Layer], grid: Grid, sun: Direction, air: Air) -
         return diffuse_light(
             clouds + gas[:, colour, None, None].astype(np.float32),
             beam * (sunlight[..., colour, None] / np.float32(4 * np.pi)),
-            (np.diff(grid.heights), across, across[: clouds.shape[2]]),
-            upright,
+            levels,
+            across,
             Boundaries(
                 skylight[:, colour] / np.pi,
                 ground * on_ground[:, colour, None] / np.pi,
@@ -72,11 +73,13 @@ def solve_light(layers: Sequence[Layer], grid: Grid, sun: Direction, air: Air) -
     return Light(grid, cells, direct, clear, tuple(sun.vector))
 
 
-def _upright(layers: Sequence[Layer], heights: Floats) -> Floats:
-    shares = np.full(len(heights), _CLEAR_UPRIGHT)
+def _levels(layers: Sequence[Layer], grid: Grid) -> Levels:
+    heights = middles(grid.heights)
+    upright, straying = np.full((2, len(heights)), [[_CLEAR_UPRIGHT], [_CLEAR_STRAYING]])
     for layer in sorted(layers, key=lambda each: each.transport_depth):
-        shares[(layer.span[0] < heights) & (heights < layer.span[1])] = layer.upright
-    return shares
+        within = (layer.span[0] < heights) & (heights < layer.span[1])
+        upright[within], straying[within] = layer.upright, _STRAYING / np.ptp(layer.span)
+    return Levels(np.diff(grid.heights), upright, straying)
 
 
 def _slowest_mode(layers: Sequence[Layer]) -> float:

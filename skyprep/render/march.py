@@ -31,7 +31,6 @@ POINTS = 12
 """The most that a ray has in one layer."""
 _CUTS = np.array([0.12, 0.32, 0.6, 1.0, 1.6, 2.5, 3.8, np.inf])  # optical depths between points
 _MOST_STEPS = 2048
-_STRIDE = 0.6  # of the distance to cloud, which the field gives only roughly
 
 
 class Hits(NamedTuple):
@@ -79,7 +78,7 @@ def _march(
         going = t < end
         while any_of(going) and count < _MOST_STEPS:
             spacing = (t + origin) * growth
-            skip = where(inside < 0, inside * -_STRIDE, inside * (1 - 1 / most(fill, 1)) * _STRIDE)
+            skip = inside * where(inside < 0, -1, 1 - 1 / most(fill, 1)) * form.stride
             rung += most(floor(least(skip / spacing, 0.15 / growth)), floor(1 + 0.7 * total))
             onward = where(going, least(start * exp(rung * growth) - origin, end), t)
             inside, filled, extinction = probe(

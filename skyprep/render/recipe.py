@@ -11,6 +11,7 @@ from skyprep.render.noise import SIDE, WAVELENGTH, textures
 from skyprep.render.phase import DROPLETS, Phase
 
 _EDDY_KM_PER_S = 0.0012  # of an eddy 1 km wide. Smaller ones go as its cube root (Kolmogorov).
+_STRIDE = 0.09
 
 
 class Octave(NamedTuple):
@@ -77,6 +78,8 @@ class Recipe:
             form[name] = getattr(self, name)
         bumps = 2.6 * np.linalg.norm(octaves["amplitude"][len(self.outline) :], axis=0)
         form["outline_octaves"], form["roughness"] = len(self.outline), bumps.max()
+        slopes = octaves["amplitude"].max(axis=1) / octaves["wavelength"]
+        form["stride"] = min(_STRIDE / np.sort(slopes)[-3:].mean(), 3)
         form["floor"] = max(self.base - bumps[0] / self.flatness - self.sag * self.thickness, 0.05)
         form["ceiling"] = self.base + self.thickness + bumps[1] / self.flatness
         field = Field(form, octaves, textures(), EMPTY, EMPTY)
