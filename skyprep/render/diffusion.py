@@ -11,6 +11,7 @@ Arrays are levels × columns × rows, for one colour. Extinction is the transpor
 
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from skyprep.support.arrays import Floats, Image
@@ -18,6 +19,7 @@ from skyprep.support.kernels import kernel
 
 _LARGEST_EIGENVALUE = 2.0
 _ERROR = 0.05
+_COARSEST, _SLOWEST_FINE = 100, 0.08
 
 
 class Boundaries(NamedTuple):
@@ -66,15 +68,44 @@ def diffuse_light(
     `first` is the direct sun's irradiance over 4π, `widths` those of the columns and the rows,
     and `slowest` an estimate of the smallest eigenvalue.
     """
+    axes, source = _solve(extinction, first, levels, widths, boundaries, slowest)
+    mean, part, fluxes = np.zeros_like(source), np.empty_like(source), []
+    for ladders, order in zip(axes, _ORDERS, strict=True):
+        part.fill(0)
+        fluxes.append(np.empty_like(source))
+        _sweep(ladders, source.transpose(order), part.transpose(order))
+        _accumulate(ladders, *(each.transpose(order) for each in (source, part, fluxes[-1])))
+        mean += part
+    return np.maximum(mean, 0, out=mean), fluxes
+
+
+def _solve(
+    extinction: Image,
+    first: Image,
+    levels: Levels,
+    widths: Floats,
+    boundaries: Boundaries,
+    slowest: float,
+) -> tuple[list[_Ladders], Image]:
+    """Return the source function. A fine grid starts from a coarser one, which has the slow modes."""
     axes = [_ladders(axis, extinction, levels, widths) for axis in range(3)]
     _open(axes[0], 0, boundaries.albedo, boundaries.ground)
     _open(axes[0], 1, 0.0, boundaries.sky[:, None])
-    first = first * extinction / (extinction + levels.straying[:, None, None].astype(np.float32))
-    diagonal = np.zeros_like(first)
+    diagonal, change = np.zeros((2, *first.shape), np.float32)
     for ladders, order in zip(axes, _ORDERS, strict=True):
         _factor(ladders, diagonal.transpose(order))
 
-    source, change, total = np.zeros_like(first), np.zeros_like(first), first.copy()
+    source = np.zeros_like(first)
+    if first.shape[2] > _COARSEST:
+        coarse, ground = _halved(extinction), _halved(boundaries.ground[None])[0]
+        lit = _halved(first * (extinction + 1e-4)) / (coarse + 1e-4)
+        ends = Boundaries(boundaries.sky[::2], ground, boundaries.albedo)
+        guess = _solve(coarse, lit, levels, widths[::2] + widths[1::2], ends, slowest)[1]
+        source = np.stack([cv2.resize(level, None, fx=2, fy=2) for level in guess])
+        slowest = max(slowest, _SLOWEST_FINE)
+
+    first = first * extinction / (extinction + levels.straying[:, None, None].astype(np.float32))
+    total = first.copy()
     centre, radius = (_LARGEST_EIGENVALUE + slowest) / 2, (_LARGEST_EIGENVALUE - slowest) / 2
     keep, gain, ratio = 0.0, 1 / centre, radius / centre
     for _ in range(round(np.arccosh(1 / _ERROR) / np.arccosh(centre / radius))):
@@ -84,14 +115,11 @@ def diffuse_light(
         _advance(*flat, np.float32(keep), np.float32(gain))
         previous, ratio = ratio, 1 / (2 * centre / radius - ratio)
         keep, gain = ratio * previous, 2 * ratio / radius
+    return axes, source
 
-    mean, fluxes = np.zeros_like(first), [change, diagonal, first]
-    for ladders, order, flux in zip(axes, _ORDERS, fluxes, strict=True):
-        total.fill(0)
-        _sweep(ladders, source.transpose(order), total.transpose(order))
-        _accumulate(ladders, *(each.transpose(order) for each in (source, total, flux)))
-        mean += total
-    return np.maximum(mean, 0, out=mean), fluxes
+
+def _halved(cells: Floats) -> Image:
+    return np.stack([cv2.resize(level, None, fx=0.5, fy=0.5) for level in cells])
 
 
 def _ladders(axis: int, extinction: Image, levels: Levels, widths: Floats) -> _Ladders:
@@ -130,7 +158,13 @@ def _factor(ladders: _Ladders, diagonal: Image) -> None:
         for i in range(last):
             twice, extra = terms[i, 0] + terms[i, 0], terms[i, 1]
             resistance = terms[i, 2] + terms[i + 1, 2]
-            here, after, near, far, onward = behind[i], behind[i + 1], tau[i], tau[i + 1], through[i]
+            here, after, near, far, onward = (
+                behind[i],
+                behind[i + 1],
+                tau[i],
+                tau[i + 1],
+                through[i],
+            )
             for j in range(lines):
                 leak = here[j] + twice * (near[j] + extra)
                 onward[j] = one / (one + (link * (near[j] + far[j]) + resistance) * leak)
@@ -173,7 +207,9 @@ def _sweep(ladders: _Ladders, source: Image, total: Image) -> None:
             here, after, near, far, onward = flow[i], flow[i + 1], tau[i], tau[i + 1], through[i]
             resistance = terms[i, 2] + terms[i + 1, 2]
             for j in range(lines):
-                here[j] = (after[j] + (link * (near[j] + far[j]) + resistance) * here[j]) * onward[j]
+                here[j] = (after[j] + (link * (near[j] + far[j]) + resistance) * here[j]) * onward[
+                    j
+                ]
         for i in range(places):
             here, share = flow[i], terms[i, 0]
             for j in range(lines):

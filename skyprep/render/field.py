@@ -34,6 +34,7 @@ OCTAVE = np.dtype(
         ("warp", "f4", (3, 2)),  # texels for each unit of the last two octaves
         ("amplitude", "f4", 2),  # km, at the layer's base and top
         ("wavelength", "f4"),
+        ("regional", "f4"),  # how far the amplitude follows the first octave
     ]
 )
 FORM = np.dtype(
@@ -99,7 +100,7 @@ def probe(field: Field, x: Lanes, y: Lanes, z: Lanes, footprint: Lanes) -> tuple
         depth += bias
 
     last, before, unseen, soft = spread(0), spread(0), spread(0), spread(1)
-    outside = depth
+    outside, region = depth, spread(0)
     for index in range(len(field.octaves)):
         octave = field.octaves[index]
         if index == form.outline_octaves:
@@ -112,6 +113,7 @@ def probe(field: Field, x: Lanes, y: Lanes, z: Lanes, footprint: Lanes) -> tuple
             if not any_of(outside > 0):
                 break
         amplitude = mix(octave.amplitude[0], octave.amplitude[1], share)
+        amplitude *= 1 + region * octave.regional
         seen = saturate(1.6 - footprint * (3.2 / octave.wavelength))
         unseen += amplitude * amplitude * (1 - seen * seen)
         if any_of(seen > 0):
@@ -124,8 +126,10 @@ def probe(field: Field, x: Lanes, y: Lanes, z: Lanes, footprint: Lanes) -> tuple
             w += last * warp[2, 0] + before * warp[2, 1]
             last, before = sample(field.textures[octave.texture], u, v, w) * seen, last
             depth += last * amplitude
-        if index == form.outline_octaves - 1:
-            soft = 1 + form.patchiness * least(most(last * 0.6, -1), 1)
+        if index == 0:
+            region = least(most(last * 0.8, -1), 1)
+        elif index == form.outline_octaves:
+            soft = 1 + form.patchiness * least(most(last * -0.6, -1), 1)
 
     blur = sqrt(unseen) * _BLUR
     depth = least(depth + blur, outside)

@@ -16,7 +16,7 @@ from skyprep.support.arrays import Image
 from skyprep.support.kernels import kernel
 from skyprep.support.threads import in_threads
 
-BEAM, FLUX = 3, 4
+BEAM, FLUX, EXTINCTION = 3, 4, 7
 _CLEAR_UPRIGHT, _CLEAR_STRAYING = 0.6, 0.1
 _STRAYING = 2.0  # in a layer's thickness
 _GROUND_BLUR = 0.04  # of the grid's width: about as far as a low cloud sees
@@ -26,7 +26,7 @@ class Light(NamedTuple):
     grid: Grid
     cells: Image
     """Levels × columns × rows × 8: RGB mean diffuse radiance; at `BEAM`, the share of the sun's
-    beam that is left; and from `FLUX`, v to east, north and up, and u, summed over RGB."""
+    beam that is left; and from `FLUX`, v to east, north and up, summed over RGB; and the clouds' transport `EXTINCTION`."""
     sunlight: Image
     """Levels × columns × 8: RGB, without clouds."""
     clear: Image
@@ -38,8 +38,8 @@ def solve_light(layers: Sequence[Layer], grid: Grid, sun: Direction, air: Air) -
     heights, angle = middles(grid.heights), np.radians(sun.elevation)
     sun_up = np.sin(angle + middles(grid.edges) / EARTH_RADIUS_KM)
     sunlight = air.beam(heights[:, None], sun_up).astype(np.float32)
-    on_ground = air.beam(0.0, sun_up) * np.maximum(sun_up, 0)[:, None] * air.ground_albedo
-    top, gas = grid.heights[-1], air.transport_per_km(heights)
+    on_ground = air.beam(0.0, sun_up) * np.maximum(sun_up, 0)[:, None]
+    top, gas = grid.heights[-1], air.transport_per_km(heights) + 1e-5
     in_beam = (air.beam(top, sun_up) - air.sunlight(top, sun_up)) * np.maximum(sun_up, 0)[:, None]
     skylight = np.maximum(air.skylight(top, sun_up) - in_beam, 0)
     levels = _levels(layers, grid)
@@ -55,7 +55,7 @@ def solve_light(layers: Sequence[Layer], grid: Grid, sun: Direction, air: Air) -
             across,
             Boundaries(
                 skylight[:, colour] / np.pi,
-                ground * on_ground[:, colour, None] / np.pi,
+                ground * on_ground[:, colour, None] * (air.ground_albedo[colour] / np.pi),
                 air.ground_albedo[colour],
             ),
             slowest,
@@ -65,10 +65,11 @@ def solve_light(layers: Sequence[Layer], grid: Grid, sun: Direction, air: Air) -
     beam = sun_transmittance(grid, clouds, sun)
     cells = np.zeros((*clouds.shape, WIDTH), np.float32)
     direct, clear = np.zeros((2, *clouds.shape[:2], WIDTH), np.float32)
-    direct[..., :3], nothing = sunlight, np.zeros((*clouds.shape[:2], 2), np.float32)
-    for colour, (mean, flux) in enumerate(in_threads(lambda c: diffuse(c, clouds, beam), range(3))):
+    colours = range(sunlight.shape[-1])
+    direct[..., colours], nothing = sunlight, np.zeros((*clouds.shape[:2], 2), np.float32)
+    for colour, (mean, flux) in enumerate(in_threads(lambda c: diffuse(c, clouds, beam), colours)):
         clear[..., colour] = diffuse(colour, nothing, nothing + 1)[0][..., 0]
-        flat = (each.ravel() for each in (beam, mean, *flux))
+        flat = (each.ravel() for each in (clouds, beam, mean, *flux))
         _pack(cells.reshape(-1, WIDTH), colour, grid.sunward, *flat)
     return Light(grid, cells, direct, clear, tuple(sun.vector))
 
@@ -93,6 +94,7 @@ def _pack(
     cells: Image,
     colour: int,
     sunward: tuple[float, float],
+    extinction: Image,
     beam: Image,
     mean: Image,
     up: Image,
@@ -101,8 +103,7 @@ def _pack(
 ) -> None:
     """Store one colour. The flux is summed over the colours, in order."""
     for i in range(len(cells)):
-        cells[i, colour], cells[i, BEAM] = mean[i], beam[i]
+        cells[i, colour], cells[i, BEAM], cells[i, EXTINCTION] = mean[i], beam[i], extinction[i]
         cells[i, FLUX] += along[i] * sunward[0] - across[i] * sunward[1]
         cells[i, FLUX + 1] += along[i] * sunward[1] + across[i] * sunward[0]
         cells[i, FLUX + 2] += up[i]
-        cells[i, FLUX + 3] += mean[i]

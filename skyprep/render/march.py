@@ -27,9 +27,9 @@ from skyprep.support.arrays import Image
 from skyprep.support.kernels import inlined, kernel
 
 OPAQUE = 6.0
-POINTS = 12
+POINTS = 8
 """The most that a ray has in one layer."""
-_CUTS = np.array([0.12, 0.32, 0.6, 1.0, 1.6, 2.5, 3.8, np.inf])  # optical depths between points
+_CUTS = np.array([0.25, 0.65, 1.3, 2.4, np.inf])  # optical depths between points
 _MOST_STEPS = 2048
 
 
@@ -51,7 +51,7 @@ def march(
 
 
 @inlined
-def _distance_to(height: float, up: Lanes) -> Lanes:
+def distance_to(height: float, up: Lanes) -> Lanes:
     return 2 * height / (up + sqrt(up * up + (1 - up * up) * (4 * CURVATURE * height)))
 
 
@@ -71,8 +71,8 @@ def _march(
     origin = form.step / growth  # rung n of the ladder lies at origin × (exp(n × growth) - 1)
     for first in range(0, rays.shape[1], WIDTH):
         x, y, z = load(rays[0], first), load(rays[1], first), load(rays[2], first)
-        t = _distance_to(form.floor + 1e-4, z)
-        end = least(_distance_to(form.ceiling - 1e-4, z), load(limits, first))
+        t = distance_to(form.floor + 1e-4, z)
+        end = least(distance_to(form.ceiling - 1e-4, z), load(limits, first))
         inside, fill, extinction = probe(field, x * t, y * t, z * t, t * pixel_angle)
         start, rung, total, count = t + origin, spread(0), spread(0), 0
         going = t < end

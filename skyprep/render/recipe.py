@@ -30,6 +30,8 @@ class Octave(NamedTuple):
     """Radians between its grain and the layer's."""
     warp: float = 0.0
     """Wavelengths by which the two octaves before it push it about."""
+    regional: float = 0.0
+    """From -1 to 1: how far it fades or grows from region to region, which the first octave maps."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,12 +73,14 @@ class Recipe:
             record["to_texels"] = np.c_[tilt @ axes, shift % SIDE]
             record["warp"] = tilt[:, [1, 2]] * octave.wavelength * octave.warp
             record["amplitude"] = octave.amplitude, octave.amplitude * octave.at_top
+            record["regional"] = octave.regional
             record["texture"], record["wavelength"] = octave.texture, octave.wavelength
 
         form = np.zeros(1, FORM)
         for name in set(FORM.names or ()) & set(vars(self)):
             form[name] = getattr(self, name)
-        bumps = 2.6 * np.linalg.norm(octaves["amplitude"][len(self.outline) :], axis=0)
+        largest = octaves["amplitude"] * (1 + abs(octaves["regional"][:, None]) / 2)
+        bumps = 2.6 * np.linalg.norm(largest[len(self.outline) :], axis=0)
         form["outline_octaves"], form["roughness"] = len(self.outline), bumps.max()
         slopes = octaves["amplitude"].max(axis=1) / octaves["wavelength"]
         form["stride"] = min(_STRIDE / np.sort(slopes)[-3:].mean(), 3)

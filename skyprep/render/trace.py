@@ -18,6 +18,7 @@ from skyprep.support.kernels import kernel
 from skyprep.support.threads import in_threads
 
 Map = Callable[[Callable[[int], Image], Iterable[int]], Iterable[Image]]
+FINAL_GRID, DRAFT_GRID = (352, 1.0), (96, 0.5)
 _RAYS_AT_ONCE = 4096
 
 
@@ -30,7 +31,7 @@ class Tracer:
         self.layers, self.sun, self.air = sorted(layers, key=lambda each: each.span), sun, air
         self.light = None
         if layers:
-            grid = grid_for(layers, sun, *((96, 0.5) if draft else (352, 1.0)))
+            grid = grid_for(layers, sun, *(DRAFT_GRID if draft else FINAL_GRID))
             self.light = solve_light(layers, grid, sun, air)
         size = (40, 13, 96, 18) if draft else (128, 25, 576, 32)
         self.aerial = aerial_table(air, sun, self.light, size)
@@ -44,7 +45,7 @@ class Tracer:
     def _radiance(self, rays: Image, pixel_angle: float) -> Image:
         count, layers = rays.shape[1], len(self.layers)
         distances, depths = np.empty((2, layers, POINTS, count), np.float32)
-        colours = np.empty((layers, POINTS, count, 3), np.float32)
+        colours = np.empty((layers, POINTS, 3, count), np.float32)
         limits = np.full(count, np.inf, np.float32)
         for index, layer in enumerate(self.layers):
             assert self.light
@@ -127,9 +128,9 @@ def _composite(
             passed *= min(max(passed * np.exp(OPAQUE) - 1, 0.0) / 3, 1.0)
             weight, left = left - passed, passed
             air += before * weight
-            red += colours[nearest, point, ray, 0] * through[0] * weight
-            green += colours[nearest, point, ray, 1] * through[1] * weight
-            blue += colours[nearest, point, ray, 2] * through[2] * weight
+            red += colours[nearest, point, 0, ray] * through[0] * weight
+            green += colours[nearest, point, 1, ray] * through[1] * weight
+            blue += colours[nearest, point, 2, ray] * through[2] * weight
         for colour, cloud in enumerate((red, green, blue)):
             radiance[ray, colour] = max(
                 cloud + air[colour] + air[4 + colour] * aureole[ray, colour], 0

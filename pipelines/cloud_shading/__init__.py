@@ -1,0 +1,1 @@
+"""Fitting the sky engine's shading network to traced light."""
