@@ -25,6 +25,9 @@ from skyprep.support.arrays import Image
 # Texture is the mean absolute detail in ln radiance. Each pair runs from "no" to "yes".
 _SMOOTH, _TEXTURED = (0.0055, 0.003), (0.005, 0.011)
 _LOW_SUN_DEG = 40, 30  # Generous, because a hidden sun's elevation is a guess.
+# Losses of blueness, and the angles in which they fall by e. They were set on rendered clear skies
+# with aerosol depths up to 0.25, and checked on real ones.
+_CORE, _CORE_DEG, _WARM_HORIZON, _HORIZON_DEG = 0.6, 6, 1.0, 12
 _SOFTNESS = 0.15
 _OVERCAST_AT_DUSK = 1.0  # The bluest that a cloud deck gets.
 
@@ -114,6 +117,10 @@ def _limits(
     ordinary, palest = thresholds.limit - aureole - 0.2 * angles.haze**3, palest_clear_sky(angles)
     ordinary -= trust * np.maximum(ordinary - np.maximum(0.7 * own_blue, own_blue - 0.25), 0)
     palest -= trust * np.maximum(palest - (own_blue - 0.25), 0)
+    # Dust gives the aureole's core the sun's own colour, and a low sun warms the whole horizon.
+    core = _CORE * (1 + 2 * angles.sunset) * np.exp(-angles.from_sun / _CORE_DEG)
+    ordinary -= core / 2
+    palest -= core + _WARM_HORIZON * angles.sunset * np.exp(-angles.elevation / _HORIZON_DEG)
     return ordinary, np.minimum(palest, ordinary)
 
 

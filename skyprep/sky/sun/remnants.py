@@ -21,7 +21,6 @@ _RINGS_DEG = (0.6, 1.2), (2.0, 3.0), (9.0, 12.0)
 _HALO_RISE, _FAINTEST_HALO = 2.0, 8.0
 # The inner ring over the middle one. Haze around a low sun that a far cloud hides gives 1.4.
 _CORE_RISE = 1.5
-_EVEN_CORE = 1.6  # the inner ring's quartiles, one over the other
 
 
 class Plateau(NamedTuple):
@@ -55,8 +54,8 @@ def has_halo(searched: Sky, centre: Direction, skylight: float) -> bool:
     rings = [np.sort(brightness[(a <= angles) & (angles < b)]) for a, b in _RINGS_DEG]
     if not all(map(len, rings)):
         return False
-    (dim, core, bright), (darker, middle, _), (_, _, outer) = (
+    (_, core, _), (darker, middle, _), (_, _, outer) = (
         ring[np.arange(1, 4) * len(ring) // 4] for ring in rings
     )
     least = max(_HALO_RISE * outer, _FAINTEST_HALO * skylight / np.pi)
-    return bool(darker > least and core > _CORE_RISE * middle and bright < _EVEN_CORE * dim)
+    return bool(darker > least and core > _CORE_RISE * middle)
