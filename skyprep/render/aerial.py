@@ -14,7 +14,9 @@ from skyprep.support.arrays import Floats, Image
 from skyprep.support.kernels import inlined, kernel
 from skyprep.support.threads import run_in_threads
 
-_NEAR_KM, _FAR_KM = 0.8, 450.0
+# Cuts lie at the same heights on every ray, so that sampling leaves no rings, until rays are
+# about as level as `_GRAZING`.
+_NEAR_KM, _FAR_KM, _GRAZING = 0.35, 18.0, 0.04
 _SAMPLES = 3  # of the shadows, in a segment
 _LANE = np.arange(WIDTH, dtype=np.float32)
 
@@ -34,7 +36,7 @@ def aerial_table(air: Air, sun: Direction, light: Light | None, size: tuple[int,
     elevations = np.linspace(0, 1, rows) ** 2 * np.pi / 2
     km = _NEAR_KM * np.expm1(np.linspace(0, np.log1p(_FAR_KM / _NEAR_KM), edges - 1))
     azimuths = np.linspace(0, np.pi, terms)
-    cuts = np.broadcast_to([*km, np.inf], (rows, edges))
+    cuts = np.append(km, np.inf) / np.hypot(np.sin(elevations), _GRAZING)[:, None]
     paths = air.paths(sun.vector[2], np.sin(elevations), azimuths, cuts)
 
     turns, orders = np.linspace(0, 2 * np.pi, columns + 1), np.arange(terms)
@@ -51,8 +53,8 @@ def aerial_table(air: Air, sun: Direction, light: Light | None, size: tuple[int,
         segments[:, 1:, :3], segments[:, 1:, 4:7] = paths.smooth[row], paths.peaked[row]
         _combine(cosine_series.astype("f4"), segments, radiance[row])
         if light:
-            _shadow(light, elevations[row], bearings, km, bathed[row], radiance[row])
-        np.cumsum(radiance[row], axis=1, out=radiance[row])
+            _shadow(light, elevations[row], bearings, cuts[row, :-1], bathed[row], radiance[row])
+        _sum_outwards(radiance[row])
 
     run_in_threads(fill, range(rows))
     return Aerial(radiance, transmittance)
@@ -67,6 +69,15 @@ def _combine(weights: Image, segments: Image, radiance: Image) -> None:
             for term in range(len(segments)):
                 total += load(segments, (term * edges + edge) * WIDTH) * weights[column, term]
             store(radiance, (column * edges + edge) * WIDTH, total)
+
+
+@kernel()
+def _sum_outwards(radiance: Image) -> None:
+    for column in range(len(radiance)):
+        segments, total = radiance[column], spread(0)
+        for at in range(0, segments.size, WIDTH):
+            total += load(segments, at)
+            store(segments, at, total)
 
 
 @kernel()
@@ -91,7 +102,7 @@ def _shadow(
                 cloudy, sharp = cloudy + cell * (1 / _SAMPLES), sharp + cell[BEAM] ** 3 / _SAMPLES
                 level, column = level + k / _SAMPLES, column + i / _SAMPLES
             at = int(level) * columns + int(column)
-            clear = bilinear(light.clear, at, columns, level % 1, column % 1)
+            clear = bilinear(light.clear, at, columns, level - int(level), column - int(column))
             at = (bearing * len(bathed) + edge) * WIDTH
             lit = load(radiance, at) * where(smooth, cloudy[BEAM], sharp)
             traded = (cloudy - clear * cloudy[BEAM]) * load(bathed, edge * WIDTH)
@@ -113,12 +124,14 @@ def bearing_of(
 
 
 @inlined
-def air_before(aerial: Aerial, row: float, column: float, km: float) -> tuple[Lanes, Lanes]:
+def air_before(
+    aerial: Aerial, row: float, column: float, up: float, km: float
+) -> tuple[Lanes, Lanes]:
     """Return the radiance and the transmittance of the air up to a distance, which may be inf."""
     edges = aerial.radiance.shape[2]
-    edge = edges - 1.000001
+    edge, km = edges - 1.000001, km * np.sqrt(up * up + _GRAZING**2)
     if km < _FAR_KM:
         edge = np.log(1 + km / _NEAR_KM) * ((edges - 2) / np.log1p(_FAR_KM / _NEAR_KM))
     at = int(row) * edges + int(edge)
-    transmittance = bilinear(aerial.transmittance, at, edges, row % 1, edge % 1)
+    transmittance = bilinear(aerial.transmittance, at, edges, row - int(row), edge - int(edge))
     return trilinear(aerial.radiance, row, column, edge), transmittance

@@ -28,6 +28,8 @@ class Boundaries(NamedTuple):
     ground: Floats
     """Radiance that the direct sun raises from the ground: columns × rows."""
     albedo: float
+    sky_albedo: float = 0.0
+    """The share of the light that leaves by the top that the air above sends back."""
 
 
 class Levels(NamedTuple):
@@ -90,7 +92,7 @@ def _solve(
     """Return the source function. A fine grid starts from a coarser one, which has the slow modes."""
     axes = [_ladders(axis, extinction, levels, widths) for axis in range(3)]
     _open(axes[0], 0, boundaries.albedo, boundaries.ground)
-    _open(axes[0], 1, 0.0, boundaries.sky[:, None])
+    _open(axes[0], 1, boundaries.sky_albedo, boundaries.sky[:, None])
     diagonal, change = np.zeros((2, *first.shape), np.float32)
     for ladders, order in zip(axes, _ORDERS, strict=True):
         _factor(ladders, diagonal.transpose(order))
@@ -99,7 +101,7 @@ def _solve(
     if first.shape[2] > _COARSEST:
         coarse, ground = _halved(extinction), _halved(boundaries.ground[None])[0]
         lit = _halved(first * (extinction + 1e-4)) / (coarse + 1e-4)
-        ends = Boundaries(boundaries.sky[::2], ground, boundaries.albedo)
+        ends = boundaries._replace(sky=boundaries.sky[::2], ground=ground)
         guess = _solve(coarse, lit, levels, widths[::2] + widths[1::2], ends, slowest)[1]
         source = np.stack([cv2.resize(level, None, fx=2, fy=2) for level in guess])
         slowest = max(slowest, _SLOWEST_FINE)

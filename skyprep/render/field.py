@@ -140,11 +140,16 @@ def probe(field: Field, x: Lanes, y: Lanes, z: Lanes, footprint: Lanes) -> tuple
 
 @inlined
 def mean_fill(first: Lanes, second: Lanes) -> Lanes:
-    """Return the mean of `saturate` along a line between two values. It keeps steps from showing."""
+    """Return the mean share of the full extinction between two samples, so steps do not show.
+
+    The share is the square of the depth over the softness, up to 1. That gives edges a thin veil.
+    """
     low, high = least(first, second) - 1e-4, most(first, second)
     start, end = saturate(low), saturate(high)
     rising, full = end - start, most(high, 1) - most(low, 1)
-    return (rising * (start + end) * 0.5 + full) / most(high - low, 1e-4)
+    return (rising * (start * start + start * end + end * end) * (1 / 3) + full) / most(
+        high - low, 1e-4
+    )
 
 
 @inlined
@@ -176,7 +181,7 @@ def _voxel(field: Field, x: Lanes, y: Lanes, height: Lanes) -> Lanes:
     near = _bilinear(voxels, at, levels, v - floor(v), w - floor(w))
     far = _bilinear(voxels, at + rows * levels, levels, v - floor(v), w - floor(w))
     inside = (height > form.floor) & (height < form.ceiling)
-    return where(inside, mix(near, far, u - floor(u)), 0)
+    return where(inside, sqrt(mix(near, far, u - floor(u))), 0)
 
 
 @inlined

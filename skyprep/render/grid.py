@@ -143,7 +143,7 @@ def _rasterise(
             north = along * sunward[1] + across * sunward[0]
             up = height - (east * east + north * north) * CURVATURE
             _, fill, extinction = probe(field, east, north, up, width * 0.5)
-            fill, extinction = saturate(fill), extinction * turned
+            fill, extinction = saturate(fill) * saturate(fill), extinction * turned
             if not field.voxels.size:
                 # Light slips between the clumps of a large cell that is only partly full.
                 extinction = extinction / (

@@ -42,6 +42,7 @@ def solve_light(layers: Sequence[Layer], grid: Grid, sun: Direction, air: Air) -
     top, gas = grid.heights[-1], air.transport_per_km(heights) + 1e-5
     in_beam = (air.beam(top, sun_up) - air.sunlight(top, sun_up)) * np.maximum(sun_up, 0)[:, None]
     skylight = np.maximum(air.skylight(top, sun_up) - in_beam, 0)
+    above = 0.75 * air.transport_per_km(top + 0.5 + np.arange(40)).sum(axis=0)
     levels = _levels(layers, grid)
     slowest = _slowest_mode(layers)
 
@@ -57,6 +58,7 @@ def solve_light(layers: Sequence[Layer], grid: Grid, sun: Direction, air: Air) -
                 skylight[:, colour] / np.pi,
                 ground * on_ground[:, colour, None] * (air.ground_albedo[colour] / np.pi),
                 air.ground_albedo[colour],
+                above[colour] / (1 + above[colour]),
             ),
             slowest,
         )

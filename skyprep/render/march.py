@@ -135,9 +135,9 @@ def _place(first: float, last: float, share: float) -> float:
     if abs(last - first) < 0.01:
         return share
     area = _area(first) + share * (_area(last) - _area(first))
-    return ((np.sqrt(2 * area) if area < 0.5 else area + 0.5) - first) / (last - first)
+    return (((3 * area) ** (1 / 3) if area < 1 / 3 else area + 2 / 3) - first) / (last - first)
 
 
 @inlined
 def _area(fill: float) -> float:
-    return max(fill, 0.0) ** 2 / 2 if fill < 1 else fill - 0.5
+    return max(fill, 0.0) ** 3 / 3 if fill < 1 else fill - 2 / 3

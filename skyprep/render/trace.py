@@ -117,7 +117,7 @@ def _composite(
                     and distances[layer, point, ray] < km
                 ):
                     nearest, km = layer, distances[layer, point, ray]
-            before, through = air_before(aerial, row, column, km)
+            before, through = air_before(aerial, row, column, rays[2, ray], km)
             if nearest < 0:
                 air += before * left
                 break

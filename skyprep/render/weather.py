@@ -15,21 +15,24 @@ MOST_LAYERS, MOST_HAZE, MOST_WIND = 3, 1.5, 100.0
 Clouds = tuple[tuple[str, float | None], ...]
 # How often each day comes, its main kind, and the others that go with it.
 _DAYS = (
-    (16, "cumulus"),
-    (12, "cumulus", "cirrus"),
+    (13, "cumulus"),
+    (11, "cumulus", "cirrus"),
     (6, "cumulus", "altocumulus"),
-    (4, "cumulus", "altocumulus", "cirrus"),
-    (4, "congestus"),
-    (4, "congestus", "altocumulus", "cirrus"),
-    (8, "stratocumulus"),
-    (6, "stratocumulus", "altocumulus"),
-    (6, "stratocumulus", "cirrus"),
-    (3, "stratus", "altocumulus"),
-    (8, "altocumulus"),
-    (8, "altocumulus", "cirrus"),
-    (9, "cirrus"),
-    (6, "cirrus", "cumulus"),
+    (3, "cumulus", "altocumulus", "cirrus"),
+    (3, "congestus"),
+    (3, "congestus", "altocumulus", "cirrus"),
+    (10, "stratocumulus"),
+    (8, "stratocumulus", "altocumulus"),
+    (7, "stratocumulus", "cirrus"),
+    (4, "stratus", "altocumulus"),
+    (7, "altocumulus"),
+    (7, "altocumulus", "cirrus"),
+    (11, "cirrus"),
+    (7, "cirrus", "cumulus"),
 )
+_COVERS = {"stratus": (0.95, 1.0), "stratocumulus": (0.6, 1.0), "storm": (0.65, 0.95)}
+_USUAL_COVER = 0.15, 0.7
+_GOLDEN = 0x9E3779B9  # of 2³²: consecutive seeds step through the days evenly
 _THIN = "altocumulus", "cirrus"
 _CLOSING_FROM = 0.75  # above this cover, low cloud comes in under thin kinds
 _BESIDE_A_MASK = 0.25
@@ -97,22 +100,23 @@ class Weather:
         rng = np.random.default_rng([self.seed, 0])
         pick = picker(rng, self.truncation)
         haze, wind = math.exp(pick(math.log(0.035), math.log(0.2))), pick(4, 11)
-        azimuth, cover = rng.uniform(0, 360), pick(0.15, 0.75)
+        azimuth, cloudiness = rng.uniform(0, 360), pick(0, 1)
         shares, odds = rng.uniform(0.25, 0.6, MOST_LAYERS), np.array([day[0] for day in _DAYS])
-        kinds = _DAYS[rng.choice(len(_DAYS), p=odds / odds.sum())][1:]
+        place = (int(self.seed) * _GOLDEN % 2**32 / 2**32 + 0.15) % 1
+        kinds = _DAYS[np.searchsorted(odds.cumsum() / odds.sum(), place)][1:]
 
         clouds = self.clouds
         if clouds is None:
             clouds = tuple((kind, None) for kind in (("cumulus",) if self.mask else kinds))
         free = [index for index, (_, own) in enumerate(clouds) if own is None]
+        low, high = _COVERS.get(clouds[free[0]][0] if free else "", _USUAL_COVER)
+        cover = low + (high - low) * cloudiness
         if self.mask:
             free, cover = [0], _BESIDE_A_MASK
         elif self.cover is not None:
             cover = self.cover
         elif free and len(free) < len(clouds):
-            cover = 1 - (1 - cover / 2) * math.prod(1 - (own or 0) for _, own in clouds)
-        elif free:
-            cover = {"stratus": 1.0, "storm": 0.55 + cover / 2}.get(clouds[0][0], cover)
+            cover = 1 - (1 - cover) * math.prod(1 - (own or 0) for _, own in clouds)
         spare = max(cover - sum(own or 0 for _, own in clouds), 0) if not self.mask else cover
         spare /= max(len(free) - 1, 1) ** 0.7
         clouds = tuple(
