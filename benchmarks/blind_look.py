@@ -20,7 +20,6 @@ from scipy.stats import binomtest
 from benchmarks.views import LENSES_MM, cloudy_view, low_shot, through_jpeg
 from benchmarks.views_photographed import LINEAR, panoramas_of
 from benchmarks.views_rendered import rendered
-from skyprep.errors import SkyError
 from skyprep.preview import Picture, save_png, tonemap
 from skyprep.support.arrays import Floats
 
@@ -71,7 +70,9 @@ def pairs(folder: Path, half: str, seed: int) -> Iterator[tuple[Exhibit, Exhibit
 def write(arguments: argparse.Namespace) -> None:
     folder, key = arguments.folder, arguments.key
     if folder.resolve() in key.resolve().parents or any(folder.glob("*")):
-        raise SkyError(f"{folder}: the viewer must find only new pictures here. Name a new folder.")
+        raise SystemExit(
+            f"{folder}: the viewer must find only new pictures here. Name a new folder."
+        )
     chosen = islice(pairs(arguments.panoramas, arguments.half, arguments.seed), arguments.pairs)
     exhibits = [exhibit for pair in chosen for exhibit in pair]
     folder.mkdir(parents=True, exist_ok=True)
@@ -87,7 +88,7 @@ def write(arguments: argparse.Namespace) -> None:
 def score(arguments: argparse.Namespace) -> None:
     key, answers = _rows(arguments.key), _rows(arguments.answers)
     if missing := [name for name in key if answers.get(name, [""])[0].lower() not in _SOURCES]:
-        raise SkyError(f"{arguments.answers}: add photo or render for {', '.join(missing)}.")
+        raise SystemExit(f"{arguments.answers}: add photo or render for {', '.join(missing)}.")
     right = {name: answers[name][0].lower() == facts[0] for name, facts in key.items()}
     groups = {"renders picked out": "render", "photographs recognised": "photo"}
     for title, fact in (groups | {f"{lens} mm": str(lens) for lens in LENSES_MM}).items():
