@@ -2,7 +2,7 @@
 
     python -m benchmarks.cloud_light CACHE [--judge LES_FILE] [--only TEXT]
 
-Without --judge, it runs the tuning cases. Either set of references takes Mitsuba 10 to 20 CPU
+Without --judge, it runs the tuning cases. Either set of references takes Mitsuba 10 to 25 CPU
 minutes, once. The error is the RMS over rays, less the reference's own noise. Mitsuba's time to
 reach it follows from that noise, which falls as the root of the time. The engine solves the light
 once for all rays, so the ratio is given for the case's own rays, and for a million like them.
@@ -11,14 +11,14 @@ once for all rays, so the ratio is given for the case's own rays, and for a mill
 import argparse
 import time
 from pathlib import Path
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 
 from benchmarks.cloud_light_cases import ASYMMETRY, Case, Voxels, judging_cases, tuning_cases
 from benchmarks.cloud_light_mitsuba import Reference, reference, scale_of
+from pipelines.cloud_shading.vacuum import Vacuum
 from skyprep.geometry.directions import Direction
-from skyprep.render.air.model import Air, Paths
 from skyprep.render.layer import Layer, voxel_layer
 from skyprep.render.phase import Phase
 from skyprep.render.trace import Tracer
@@ -27,30 +27,6 @@ from skyprep.support.arrays import Floats
 TARGET_ERROR, TARGET_SPEED = 0.1, 100
 _PICTURE_RAYS, _TIMED_RAYS = 1e6, 20_000
 _FAINTEST = 0.2  # of the scale of a picture's darkest pixels: fainter ones would dilute the error
-
-
-class Vacuum:
-    """What the engine asks of `Air`: here a sun of irradiance 1, and nothing else."""
-
-    ground_albedo = (0.0, 0.0, 0.0)
-
-    def sunlight(self, height_km: Floats | float, sun_up: Floats | float) -> Floats:
-        return np.ones((*np.broadcast(height_km, sun_up).shape, 3))
-
-    beam = sunlight
-
-    def skylight(self, height_km: Floats, sun_up: Floats) -> Floats:
-        return 0 * self.sunlight(height_km, sun_up)
-
-    def transport_per_km(self, height_km: Floats) -> Floats:
-        return 1e-5 * self.sunlight(height_km, 0)  # diffusion divides by it
-
-    def aureole(self, cosine: Floats) -> Floats:
-        return 0 * self.sunlight(cosine, 0)
-
-    def paths(self, sun_up: float, up: Floats, azimuth: Floats, edges_km: Floats) -> Paths:
-        dark = np.zeros((len(up), len(azimuth), edges_km.shape[1] - 1, 3))
-        return Paths(dark, dark, dark[:, 0], np.ones((*edges_km.shape, 3)))
 
 
 class Traced(NamedTuple):
@@ -84,7 +60,7 @@ def layer_of(cloud: Voxels) -> Layer:
 
 def trace(cloud: Voxels, sun: Floats, rays: Floats) -> Traced:
     start = time.process_time()
-    tracer = Tracer([layer_of(cloud)], Direction.from_vector(sun), cast(Air, Vacuum()))
+    tracer = Tracer([layer_of(cloud)], Direction.from_vector(sun), Vacuum())
     solved = time.process_time()
     copies = np.tile(rays, (-(-_TIMED_RAYS // len(rays)), 1))
     radiance = tracer.radiance(copies)[: len(rays), 1]

@@ -114,8 +114,8 @@ def _trace(scene: "mi.Scene", case: Case, samples: Floats, seed: int) -> tuple[F
         meter = mi.load_dict(
             {"type": "radiancemeter", "origin": eye, "direction": list(ray), "film": film}
         )
-        pixel = mi.render(scene, sensor=meter, spp=int(count), seed=2 * number + seed)
+        pixel = mi.render(scene, sensor=meter, spp=int(count), seed=mi.UInt32(2 * number + seed))
         # The channels end with X, Y and Z, and then their squares.
-        moments.append(np.ravel(pixel)[[-5, -2]])
+        moments.append(np.array(pixel).ravel()[[-5, -2]])
     mean, square = np.array(moments, np.float64).T
     return mean, np.maximum(square - mean**2, 0)

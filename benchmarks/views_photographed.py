@@ -92,7 +92,7 @@ def _read(path: Path) -> Floats:
     picture = cv2.imread(str(path)) if path.exists() else None
     if picture is None:
         raise SkyError(f"{path}: missing or unreadable. Name the panoramas' folder.")
-    return LINEAR[picture[..., ::-1]]
+    return LINEAR[np.asarray(picture, np.uint8)[..., ::-1]]
 
 
 def _unfolded(cube: Path) -> Floats:
