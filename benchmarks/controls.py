@@ -46,10 +46,14 @@ def degrees_from(centre: Direction) -> Floats:
 
 
 def cover(controls: Controls, rng: np.random.Generator) -> Figures:
-    for name, kind in ("any kind", None), ("one kind", CLOUD_KINDS[controls.seed % 7]):
-        asked = replace(controls, cloud_cover=rng.integers(11) / 10, clouds=kind)
-        found = opacity(asked)
-        yield f"cover less that asked, {name} (±0.05)", share(found) - (asked.cloud_cover or 0)
+    for kind in None, CLOUD_KINDS[controls.seed % len(CLOUD_KINDS)]:
+        wanted = rng.integers(11) / 10
+        asked = replace(controls, cloud_cover=wanted, clouds=kind)
+        found, scene = opacity(asked), scene_of(asked)
+        icy = any(each == "cirrus" for each, _ in scene.weather.clouds or ())
+        name = "with cirrus" if icy else "without cirrus"
+        yield f"mean opacity less the cover asked, {name} (±0.05)", share(found) - wanted
+        yield "the scene's own cover less that asked (±0.05)", scene.cover - wanted
     yield "a draft's mean difference in opacity", share(abs(opacity(asked, draft=True) - found))
 
 
