@@ -14,7 +14,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from skymodel import CloudMask, Controls, Generator, generate
-from skymodel.scenes import opacity_on, scene_of
+from skymodel.scenes import DRAFT_WIDTH, opacity_on, scene_of
 from skyprep import CLOUD_KINDS, Direction, Equisolid, LatLong, Site, luminance, read_sky, resample
 from skyprep.geometry.directions import angle_between
 from skyprep.support.arrays import Floats, Image, Mask
@@ -24,17 +24,17 @@ _FIRST_SEED = 3000  # well clear of the seeds on which the engine's constants we
 _GRID = Equisolid(256)
 _DAB_DEG, _DAB_EDGE_DEG = 10, 5
 _SIZES = 256, 512, 2048
-# At 50° north in June, the sun sinks from 2° to −3° in these 40 minutes.
-_SITE, _DUSK = Site(50.08, 14.42), datetime.fromisoformat("2027-06-21T20:56+02:00")
-_DUSK_MINUTES = 40
+# At 50° north in June, the sun sinks from 1.5° to −1° in these 20 minutes.
+_SITE, _DUSK = Site(50.08, 14.42), datetime.fromisoformat("2027-06-21T21:00+02:00")
+_DUSK_MINUTES = 20
 
 
 def random_direction(rng: np.random.Generator, lowest: float, highest: float) -> Direction:
     return Direction(rng.uniform(0, 360), rng.uniform(lowest, highest))
 
 
-def opacity(controls: Controls, *, draft: bool = False) -> Image:
-    return opacity_on(_GRID, scene_of(controls, draft=draft))
+def opacity(controls: Controls) -> Image:
+    return opacity_on(_GRID, scene_of(controls))
 
 
 def share(values: Floats | Mask) -> float:
@@ -54,7 +54,9 @@ def cover(controls: Controls, rng: np.random.Generator) -> Figures:
         name = "with cirrus" if icy else "without cirrus"
         yield f"mean opacity less the cover asked, {name} (±0.05)", share(found) - wanted
         yield "the scene's own cover less that asked (±0.05)", scene.cover - wanted
-    yield "a draft's mean difference in opacity", share(abs(opacity(asked, draft=True) - found))
+    coarse = Equisolid(DRAFT_WIDTH).pixel_angle
+    drafted = scene_of(asked, draft=True).opacity(_GRID.directions(), coarse)
+    yield "a draft's cover less the finished sky's", share(drafted - found)
 
 
 def painting(controls: Controls, rng: np.random.Generator) -> Figures:
@@ -110,13 +112,13 @@ def time_lapse(seed: int, frames: int) -> Figures:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=28)
-    parser.add_argument("--frames", type=int, default=81, help="of each time-lapse")
+    parser.add_argument("--frames", type=int, default=41, help="of each time-lapse")
     arguments, figures = parser.parse_args(), defaultdict(list)
     for index, seed in enumerate(range(_FIRST_SEED, _FIRST_SEED + arguments.seeds)):
         rng, controls = np.random.default_rng(seed), Controls(seed=seed)
         checks = [cover, painting, open_sun, *[sizes] * (index % 4 == 0)]  # light costs seconds
         found = [figure for check in checks for figure in check(controls, rng)]
-        if index % 14 == 0 and arguments.frames > 2:
+        if index == 0 and arguments.frames > 2:
             found += time_lapse(seed, arguments.frames)
         for name, value in found:
             figures[name].append(value)

@@ -7,7 +7,7 @@ from skymodel.presets import cover_of
 from skyprep import LOWEST_SUN_DEG, Direction, Dome, Scene, SkyError, extend
 from skyprep.support.arrays import Image
 
-DOME_WIDTH, DRAFT_WIDTH = 512, 192
+DOME_WIDTH, DRAFT_WIDTH = 512, 160
 """Of a scene's dome, where no size is asked for."""
 _USUAL_SUNS = (0, 12), (360, 65)
 
@@ -32,9 +32,9 @@ def conditions_of(controls: Controls) -> tuple[Direction, float]:
 
 
 def opacity_on(dome: Dome, scene: Scene) -> Image:
-    """Return the clouds' opacity over the whole square of a dome."""
+    """Return the clouds' opacity at each pixel's centre, over the whole square of a dome."""
     seen, opacity = dome.covered(), np.zeros(dome.shape, np.float32)
-    opacity[seen] = scene.opacity(dome.directions()[seen], dome.pixel_angle)
+    opacity[seen] = scene.opacity(dome.directions()[seen])
     return extend(opacity, seen)
 
 

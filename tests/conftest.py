@@ -1,4 +1,5 @@
 import os
+from functools import partialmethod
 from pathlib import Path
 
 import pytest
@@ -22,3 +23,11 @@ def real_data():
     if not folder:
         pytest.skip("SKYDOME_TEST_DATA is not set")
     return Path(folder).resolve()
+
+
+@pytest.fixture
+def drafts(monkeypatch):
+    """Generate the same clouds, without the seconds that their full light takes."""
+    from skymodel import Generator
+
+    monkeypatch.setattr(Generator, "render", partialmethod(Generator.render, draft=True))

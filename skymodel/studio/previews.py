@@ -22,7 +22,6 @@ from skyprep import (
     add_sun,
     jpeg_url,
     luminance,
-    resample,
     sun_track,
     tonemap,
 )
@@ -43,26 +42,36 @@ class _Views:
     lux: dict[str, float] | None
 
 
+class _Outdated(Exception):
+    """A full preview takes seconds, so it is given up when the composition changes."""
+
+
 class Previewer:
     """Drafts and full previews have a thread each, so that a draft never waits in line."""
 
     def __init__(self, generator: Generator) -> None:
         self._generator = generator
         self._latest: dict[bool, _Views] = {}
+        self._wanted: Composition | None = None
         self._threads = {
             True: ThreadPoolExecutor(1, "draft"),
             False: ThreadPoolExecutor(1, "full", _give_way),
         }
 
     def submit(self, look: Look) -> Future[dict[str, Any]]:
+        self._wanted = look.composition
         return self._threads[look.draft].submit(self._answer, look)
 
     def close(self) -> None:
+        self._wanted = None
         for thread in self._threads.values():
             thread.shutdown(cancel_futures=True)
 
     def _answer(self, look: Look) -> dict[str, Any]:
-        views = self._views(look.composition, look.draft)
+        try:
+            views = self._views(look.composition, look.draft)
+        except _Outdated:
+            return {"outdated": True}
         gain = look.gain or views.gain
         exposure = gain * 2**look.stops
         images = {
@@ -78,14 +87,17 @@ class Previewer:
         return views
 
     def _draw(self, composition: Composition, draft: bool) -> _Views:
-        dome = self._generator.render(composition.controls(), draft=draft).base
-        width = min(dome.grid.width, _DRAFT_WIDTH if draft else _FULL_WIDTH)
+        sunless = self._generator.render(composition.controls(), draft=draft).sunless
+        width, bands = min(sunless.grid.width, _DRAFT_WIDTH if draft else _FULL_WIDTH), []
+        for band in sunless.bands(Stereographic(width)):
+            if not draft and composition != self._wanted:
+                raise _Outdated
+            bands.append(band)
+        shown = dome = Sky(np.concatenate(bands), Stereographic(width), sunless.metadata)
         render, sun = Render(dome, detail=None), dome.metadata.sun
         panorama = surroundings = render.sky(LatLong(2 * width), sun=False)
         if composition.ground != "plain":
             panorama = render.sky(panorama.grid, composition.ground, sun=False)
-        grid = Stereographic(width)
-        shown = dome if dome.grid == grid else Sky(resample(dome.pixels, dome.grid, grid), grid)
         if sun and sun.direction.elevation > 0:
             shown, panorama = add_sun(shown, sun), add_sun(panorama, sun)
         images = {

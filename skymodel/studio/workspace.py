@@ -48,7 +48,7 @@ class Workspace:
 
     def command(self, order: Order, mask: Path | None) -> str:
         """Return the `skymodel generate` line for an order, quoted for this system's shell."""
-        asked = order.composition
+        asked, controls = order.composition, order.composition.controls()
         sun, moment = asked.sun, asked.moment
         site = moment and [moment.site.latitude, moment.site.longitude, moment.site.altitude]
         options = {
@@ -57,9 +57,9 @@ class Workspace:
             "--sun": sun and f"{sun.azimuth},{sun.elevation}",
             "--at": moment and moment.at.isoformat(),
             "--site": site and ",".join(map(str, site if site[2] else site[:2])),
-            "--cloud-cover": asked.cloud_cover,
+            "--cloud-cover": controls.cloud_cover,
             "--cloud-mask": mask,
-            "--clouds": asked.clouds,
+            "--clouds": controls.clouds,
             "--haze": asked.haze,
             "--seed": asked.seed,
             "--size": order.size,

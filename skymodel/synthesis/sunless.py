@@ -38,6 +38,8 @@ class Sunless(ABC):
     """A sky above the horizon, with its sun in the metadata alone."""
 
     metadata: Metadata
+    grid: Dome
+    """That of `dome`."""
 
     @property
     @abstractmethod
@@ -60,22 +62,22 @@ class Sunless(ABC):
 
     @abstractmethod
     def radiance(self, directions: Floats, pixel_angle: float) -> Image:
-        """Return a row of RGB for each row of unit vectors."""
+        """Return a row of RGB for each row of unit vectors, this many radians apart."""
 
 
 class Traced(Sunless):
     """The engine's scene, computed for the pixels that are asked for."""
 
     def __init__(self, scene: Scene, metadata: Metadata, grid: Dome) -> None:
-        self.scene, self.metadata, self._grid = scene, metadata, grid
+        self.scene, self.metadata, self.grid = scene, metadata, grid
 
     @cached_property
     def dome(self) -> Sky:
-        return replace(self.scene.dome(self._grid), metadata=self.metadata)
+        return replace(self.scene.dome(self.grid), metadata=self.metadata)
 
     @cached_property
     def cloud(self) -> Image:
-        return opacity_on(self._grid, self.scene)
+        return opacity_on(self.grid, self.scene)
 
     @cached_property
     def overview(self) -> Image:
@@ -101,7 +103,7 @@ class Enlarged(Sunless):
             raise SkyError(f"a cloud map of shape {cloud.shape} does not fit {dome.grid}.")
         if not (np.isfinite(dome.pixels).all() and dome.pixels.min() >= 0):
             raise SkyError("the sky has negative or non-finite pixels. Did its training diverge?")
-        self._dome, self._grid, self._cloud = dome, dome.grid, cloud
+        self._dome, self.grid, self._cloud = dome, dome.grid, cloud
         self.metadata, self._seed, self._stage = dome.metadata, seed, stage
 
     @property
@@ -113,7 +115,7 @@ class Enlarged(Sunless):
         return self._cloud
 
     def bands(self, target: Projection) -> Iterator[Image]:
-        grid, horizon, top = self._grid, sky_rows(target), 0
+        grid, horizon, top = self.grid, sky_rows(target), 0
         if doublings := doublings_needed(grid, target):
             level = self._enlargement.level(doublings)
             grid, bands = level.grid, level.resampled(target, split_rows(target, 0, horizon))
@@ -128,8 +130,8 @@ class Enlarged(Sunless):
                 return
 
     def radiance(self, directions: Floats, pixel_angle: float) -> Image:
-        places = np.stack(self._grid.to_pixels(directions), -1) - 0.5
-        return bilinear(extend(self.dome.pixels, self._grid.covered()), places)
+        places = np.stack(self.grid.to_pixels(directions), -1) - 0.5
+        return bilinear(extend(self.dome.pixels, self.grid.covered()), places)
 
     @cached_property
     def _enlargement(self) -> "Enlargement":

@@ -100,6 +100,7 @@ def test_a_composed_sky_exports_as_its_copied_command_makes_it(page, workspace, 
 
 def test_an_export_leaves_the_page_usable_and_nothing_behind_when_cancelled(page, workspace):
     before = set(workspace.folder.glob("*"))
+    page.fill("#cover", "0")
     page.select_option("#size", "16384")
     page.click("#export")
     page.wait_for_function("() => document.getElementById('progress').value > 0")

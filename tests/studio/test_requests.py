@@ -16,11 +16,15 @@ from click.testing import CliRunner
 from fastapi.testclient import TestClient
 
 from skymodel.cli.main import main
+from skymodel.scenes import opacity_on, scene_of
 from skymodel.studio.app import create_app
 from skymodel.studio.export import Export
-from skymodel.studio.messages import MASK, Order
+from skymodel.studio.messages import MASK, Composition, Look, Order
+from skymodel.studio.previews import Previewer
 from skymodel.studio.worker import Job, carry_out
+from skymodel.synthesis.generator import Generator
 from skymodel.training.api import train
+from skyprep import Equisolid
 from tests.studio.support import decoded, running_studio
 from tests.training.support import TINY, mixed_skies, store_of
 
@@ -110,6 +114,22 @@ def test_one_stop_doubles_the_light_in_every_picture(client):
         assert second / first == pytest.approx(2, rel=0.06)
 
 
+def test_a_full_preview_is_given_up_for_a_newer_composition():
+    previewer = Previewer(Generator())
+    full = previewer.submit(Look(composition=CLEAR, draft=False))
+    draft = previewer.submit(Look(composition=CLEAR | {"seed": 1}))
+    assert full.result() == {"outdated": True}
+    assert draft.result()["draft"]
+
+
+@pytest.mark.parametrize("seed", range(4, 8))
+def test_painting_keeps_the_layers_that_the_seed_picked(seed):
+    plain = Composition(seed=seed, cloud_cover=0.4)
+    painted = plain.model_copy(update={"mask": bytes([102]) * MASK.width**2})
+    before, after = (opacity_on(Equisolid(96), scene_of(c.controls())) for c in (plain, painted))
+    assert abs(after - before).mean() < 0.25 * before.mean()
+
+
 def test_the_suns_path_peaks_where_the_solstice_puts_it(client):
     path = client.post("/api/sun-path", json=SANTIAGO).json()
     noon = max(path, key=lambda place: place["elevation"])
@@ -121,7 +141,10 @@ def test_the_suns_path_peaks_where_the_solstice_puts_it(client):
     "asked",
     [
         {"composition": CLEAR | {"ground": "mirror", "seed": 7}, "sun_disc": False},
-        {"composition": {"moment": SANTIAGO, "mask": RAMP}, "projection": "equisolid"},
+        {
+            "composition": {"moment": SANTIAGO, "mask": RAMP, "cloud_cover": 0.4, "seed": 4},
+            "projection": "equisolid",
+        },
         {
             "composition": {
                 "preset": "golden-hour",
@@ -132,7 +155,7 @@ def test_the_suns_path_peaks_where_the_solstice_puts_it(client):
         },
     ],
 )
-def test_the_command_carries_every_setting(workspace, asked, tmp_path, monkeypatch):
+def test_the_command_carries_every_setting(workspace, asked, drafts, tmp_path, monkeypatch):
     order, exported = Order(**asked, size=64), tmp_path / "exported.exr"
     mask = workspace.save_mask(order)
     carry_out(Job(workspace=workspace, order=order, mask=mask, path=exported))

@@ -1,16 +1,7 @@
-from functools import partialmethod
-
 import pytest
 from click.testing import CliRunner
 
 from skymodel.cli.main import main
-from skymodel.synthesis.generator import Generator
-
-
-@pytest.fixture
-def drafts(monkeypatch):
-    """The same clouds, without the seconds that their full light takes."""
-    monkeypatch.setattr(Generator, "render", partialmethod(Generator.render, draft=True))
 
 
 @pytest.fixture

@@ -27,7 +27,8 @@ function composition() {
   const always = { seed: $("seed").valueAsNumber, ground: $("ground").value };
   if (!model.conditioned) return always;
   const cover = $("cover").value / 100;
-  const clouds = painting.strokes.length ? { mask: painting.mask(cover) } : { cloud_cover: cover };
+  const mask = painting.strokes.length ? painting.mask(cover) : null;
+  const clouds = { mask, cloud_cover: mask && !model.takes_weather ? null : cover };
   return { ...always, ...sunControls(), ...clouds, ...weatherControls() };
 }
 

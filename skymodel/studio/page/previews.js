@@ -20,7 +20,7 @@ export function followChanges(composition) {
         stops: $("stops").valueAsNumber,
         gain: $("metered").checked ? null : gain,
       });
-      if (change < shown || (!draft && change < changes)) return;
+      if (answer.outdated || change < shown || (!draft && change < changes)) return;
       shown = change;
       gain = answer.gain;
       await show(answer);
