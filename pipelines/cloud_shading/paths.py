@@ -87,7 +87,7 @@ def _fly(
     form = field.form[0]
     x, y, z = start
     footprint = sqrt(x * x + y * y + z * z) * pixel_angle
-    inside, fill, extinction = probe(field, x, y, z, footprint)
+    clearance, fill, extinction = probe(field, x, y, z, footprint)
     going: Flags = depth > 0
     for count in range(400):
         if not any_of(going):
@@ -96,10 +96,10 @@ def _fly(
         rise -= height
         room = where(rise > 0, form.ceiling - 5e-5, form.floor + 5e-5) - height
         room = most(room / where(rise > 0, rise + 1e-6, rise - 1e-6), 0)
-        step = most(inside * -form.stride, (form.step * 1.5 + footprint) * (1 + count * 0.1))
+        step = most(clearance * 0.4, (form.step * 1.5 + footprint) * (1 + count * 0.1))
         step = where(going, least(step, room), 0)
         ahead = x + way[0] * step, y + way[1] * step, z + way[2] * step
-        inside, filled, extinction = probe(field, *ahead, footprint)
+        clearance, filled, extinction = probe(field, *ahead, footprint)
         crossed = mean_fill(fill, filled) * extinction * step
         stops = crossed > depth
         going = going & (crossed < depth) & (step < room)

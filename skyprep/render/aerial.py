@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from skyprep.geometry.directions import Direction
@@ -17,6 +18,7 @@ from skyprep.support.threads import run_in_threads
 # Cuts lie at the same heights on every ray, so that sampling leaves no rings, until rays are
 # about as level as `_GRAZING`.
 _NEAR_KM, _FAR_KM, _GRAZING = 0.35, 18.0, 0.04
+_HORIZON_BLUR_DEG, _USUAL_CLOUD_KM = 4.0, 3.0
 _SAMPLES = 3  # of the shadows, in a segment
 _LANE = np.arange(WIDTH, dtype=np.float32)
 
@@ -28,6 +30,9 @@ class Aerial(NamedTuple):
     """RGB; and from 4, RGB that is still to be multiplied by the aureole."""
     transmittance: Image
     """By elevation and distance."""
+    even_sky: Image
+    """The even radiance that would light clouds as the clear sky does."""
+    sun_azimuth: float
 
 
 def aerial_table(air: Air, sun: Direction, light: Light | None, size: tuple[int, ...]) -> Aerial:
@@ -54,10 +59,22 @@ def aerial_table(air: Air, sun: Direction, light: Light | None, size: tuple[int,
         _combine(cosine_series.astype("f4"), segments, radiance[row])
         if light:
             _shadow(light, elevations[row], bearings, cuts[row, :-1], bathed[row], radiance[row])
+            blur = columns / 360 * (0.5 + _HORIZON_BLUR_DEG / (1 + np.degrees(elevations[row]) / 2))
+            radiance[row] = _blurred(radiance[row], blur)
         _sum_outwards(radiance[row])
 
     run_in_threads(fill, range(rows))
-    return Aerial(radiance, transmittance)
+    even_sky = np.zeros(WIDTH, np.float32)
+    even_sky[:3] = air.skylight(_USUAL_CLOUD_KM, sun.vector[2]) / np.pi
+    return Aerial(radiance, transmittance, even_sky, np.radians(sun.azimuth))
+
+
+def _blurred(ring: Image, columns: float) -> Image:
+    """Near the horizon the segments are long, and their shadows would show as streaks."""
+    reach = int(3 * columns) + 1
+    wrapped = ring.reshape(len(ring), -1)[np.arange(-reach, len(ring) + reach) % (len(ring) - 1)]
+    blurred = cv2.GaussianBlur(wrapped, (1, 2 * reach + 1), 0, sigmaY=columns)
+    return blurred[reach:-reach].reshape(ring.shape)
 
 
 @kernel()
@@ -110,17 +127,13 @@ def _shadow(
 
 
 @inlined
-def bearing_of(
-    aerial: Aerial, sunward: Floats, east: float, north: float, up: float
-) -> tuple[float, float]:
+def bearing_of(aerial: Aerial, east: float, north: float, up: float) -> tuple[float, float]:
     """Return a direction's row and column."""
     rows, columns = aerial.radiance.shape[:2]
     elevation = np.arctan2(up, np.sqrt(east * east + north * north))
-    turn = np.arctan2(
-        east * sunward[1] - north * sunward[0], east * sunward[0] + north * sunward[1]
-    )
+    turn = (np.arctan2(east, north) - aerial.sun_azimuth) / (2 * np.pi)
     row = min(np.sqrt(elevation * (2 / np.pi)), 0.99999) * (rows - 1)
-    return row, min(turn / (2 * np.pi) + (turn < 0), 0.999999) * (columns - 1)
+    return row, min(turn - np.floor(turn), 0.999999) * (columns - 1)
 
 
 @inlined

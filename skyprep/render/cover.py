@@ -34,10 +34,10 @@ _SURVEY = _survey(1200)
 
 
 def clearness(layers: Sequence[Layer], directions: Floats = _SURVEY) -> Image:
-    """Return the share of each direction that counts as clear."""
+    """Return the share of the light from each direction that passes."""
     depth = np.zeros(len(directions), np.float32)
     for layer in layers:
-        depth += layer.visibility * optical_depth(layer, directions, _SURVEY_ANGLE)
+        depth += optical_depth(layer, directions, _SURVEY_ANGLE)
     return np.exp(-depth)
 
 
@@ -59,19 +59,23 @@ def painted(layer: Layer, values: Image, projection: Projection) -> Layer:
     """Cloud fills the white of a mask, is broken in its grey, and keeps out of its black."""
     mask = resample(np.clip(values, 0, 1)[..., None], projection, _PAINT)[..., 0]
     mask = np.clip(extend(mask, _PAINT.covered()), 0, 1)[::-1, ::-1].T.copy()
-    nearby = cv2.dilate(mask, np.ones((9, 9), np.uint8))
-    within = (mask > np.maximum(nearby / 2, 0.02)).astype(np.uint8)
+    within = (mask > np.minimum(_spread_out(mask, 3) / 2, 0.08) + 0.01).astype(np.uint8)
     inside, outside = (cv2.distanceTransform(each, cv2.DIST_L2, 0) for each in (within, 1 - within))
     pixel = 2 * (1 + np.maximum(_PAINT.directions()[..., 2], 0)) / _PAINT.width
     margin = np.clip((inside - outside) * pixel, -_PAINTED_REACH, _PAINTED_REACH)
     biases = np.linspace(-3, 4, 8) * layer.spread
     covers = [1 - clearness([layer.biased(bias)]).mean() for bias in biases]
     covers = np.maximum.accumulate(covers) + np.arange(len(covers)) * 1e-6
-    bias = np.interp(np.minimum(nearby, _NEARLY_CLOSED), covers, biases)
-    bias += layer.spread * np.clip((nearby - 0.8) / 0.2, 0, 1) * 0.5
     # Strokes reach a little beyond themselves, for noise to nibble at their edges.
-    bias = cv2.GaussianBlur(cv2.dilate(bias, np.ones((7, 7), np.uint8)), (7, 7), 0)
+    asked = np.where(within, _spread_out(mask, 5), _spread_out(mask, 15))
+    bias = np.interp(np.minimum(asked, _NEARLY_CLOSED), covers, biases)
+    bias += layer.spread * np.clip((asked - 0.8) / 0.2, 0, 1) * _CLOSED / 2
+    bias = cv2.GaussianBlur(bias, (7, 7), 0)
     return layer.biased(0, np.stack([bias, cv2.GaussianBlur(margin, (5, 5), 0)]).astype("f4"))
+
+
+def _spread_out(mask: Image, pixels: int) -> Image:
+    return np.asarray(cv2.dilate(mask, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (pixels,) * 2)))
 
 
 def opened(layer: Layer, sun: Direction) -> Layer:

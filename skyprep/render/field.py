@@ -4,7 +4,7 @@ Positions are east, north and up from the eye, in km. Noise is summed into a rou
 the cloud's surface, positive inside, and extinction rises with it, after Schneider and Vos (2015).
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -33,7 +33,10 @@ OCTAVE = np.dtype(
         ("to_texels", "f4", (3, 4)),  # from east, north, height and 1
         ("warp", "f4", (3, 2)),  # texels for each unit of the last two octaves
         ("amplitude", "f4", 2),  # km, at the layer's base and top
-        ("wavelength", "f4"),
+        ("frequency", "f4"),  # of its finest features, per km
+        ("reach", "f4"),  # the most that it and those after it can add
+        ("fading", "f4"),  # per km, inside that reach
+        ("slope", "f4"),  # of the sum of those before it, along a ray
         ("regional", "f4"),  # how far the amplitude follows the first octave
     ]
 )
@@ -45,21 +48,20 @@ FORM = np.dtype(
         ("ceiling", "f4"),  # or above this
         ("bias", "f4"),  # sets the cover
         ("outline_octaves", "i4"),  # these place the clouds, and the rest roughen them
-        ("roughness", "f4"),  # the furthest that the rest move a surface
         ("taper", "f4", 3),  # how far the outline shrinks with height: linear, square, and anvil
         ("flatness", "f4"),  # of the base and the lid
         ("sag", "f4"),  # km that the base drops for each km inside the outline
         ("softness", "f4", 2),  # km from a surface to full extinction, at the base and top
-        ("patchiness", "f4"),  # how far softness varies from place to place
+        ("shreds", "f4"),  # the softness that is added outside the main body
         ("extinction", "f4", 2),  # per km, at the base and top
-        ("stride", "f4"),  # how far it is safe to march, for each km outside
+        ("slope", "f4"),  # of all the octaves together
         ("step", "f4"),  # the shortest worth marching
         ("voxel_corner", "f4", 3),
         ("voxels_per_km", "f4", 3),
     ]
 )
 _LOOSENESS = 0.012  # radians by which noise moves a painted outline
-_BLUR = 0.6  # how far noise that is too fine to see softens an edge, in its amplitudes
+_STEEPNESS, _VISIBLE = 2.5, 0.25  # its slope, and the share of the softness at which cloud shows
 
 
 class Field(NamedTuple):
@@ -81,16 +83,16 @@ def height_of(x: Lanes, y: Lanes, z: Lanes) -> Lanes:
 
 @outlined
 def probe(field: Field, x: Lanes, y: Lanes, z: Lanes, footprint: Lanes) -> tuple[Lanes, ...]:
-    """Return the depth inside cloud, that depth over the softness, and the full extinction.
+    """Return the clearance, the depth inside cloud over the softness, and the full extinction.
 
-    Noise finer than `footprint` is left out, and softens the edge instead.
+    The clearance is how far a ray from the eye may go on without meeting cloud. Noise finer than
+    `footprint` is left out, and softens the edge instead.
     """
     form = field.form[0]
     height = height_of(x, y, z)
     if field.voxels.size:
         return spread(0), _voxel(field, x, y, height), spread(form.extinction[0])
-    above = height - form.base
-    share = saturate(above * (1 / form.thickness))
+    share = saturate((height - form.base) * (1 / form.thickness))
     anvil = saturate(share * 5 - 3.6)
     depth = form.bias - share * (form.taper[0] + share * form.taper[1])
     depth += anvil * anvil * form.taper[2]
@@ -99,43 +101,59 @@ def probe(field: Field, x: Lanes, y: Lanes, z: Lanes, footprint: Lanes) -> tuple
         bias, margin = _painted(field.paint, x, y, most(z, 0) + distance)
         depth += bias
 
-    last, before, unseen, soft = spread(0), spread(0), spread(0), spread(1)
-    outside, region = depth, spread(0)
+    last, before, region, unseen = spread(0), spread(0), spread(0), spread(0)
+    clearance, steepness, shred, near = spread(0), spread(0), spread(0), spread(1)
     for index in range(len(field.octaves)):
         octave = field.octaves[index]
         if index == form.outline_octaves:
             if field.paint.size:
-                depth = least(depth, (margin + _LOOSENESS * last) * distance)
-            above += form.sag * least(depth, form.thickness)
-            lid = least(most(above, -1), form.base + form.thickness - height) * form.flatness
-            depth = _smooth_least(depth, lid, form.roughness)
-            outside = depth + form.roughness + sqrt(unseen) * _BLUR
-            if not any_of(outside > 0):
+                edge = (margin + _LOOSENESS * last) * distance * _STEEPNESS
+                depth = mix(depth, least(depth, edge + _VISIBLE * form.softness[0]), near)
+            above = height - form.base + form.sag * least(depth, form.thickness)
+            lid = least(above, form.base + form.thickness - height) * form.flatness
+            steepness = where(lid < depth + octave.reach, z / distance * form.flatness, 0)
+            depth = mix(depth, _smooth_least(depth, lid, octave.reach), near)
+        if index:
+            # Far from cloud the finer octaves fade out, and need not be looked up.
+            room = depth + octave.reach
+            clearance = most(clearance, room / (-octave.slope - steepness))
+            near = least(near, saturate(room * octave.fading))
+            if not any_of(near > 0):
                 break
-        amplitude = mix(octave.amplitude[0], octave.amplitude[1], share)
-        amplitude *= 1 + region * octave.regional
-        seen = saturate(1.6 - footprint * (3.2 / octave.wavelength))
+        amplitude = mix(octave.amplitude[0], octave.amplitude[1], share) * near
+        amplitude += amplitude * region * octave.regional
+        seen = saturate(1.6 - footprint * octave.frequency)
         unseen += amplitude * amplitude * (1 - seen * seen)
         if any_of(seen > 0):
-            to, warp = octave.to_texels, octave.warp
-            u = x * to[0, 0] + y * to[0, 1] + height * to[0, 2] + to[0, 3]
-            v = x * to[1, 0] + y * to[1, 1] + height * to[1, 2] + to[1, 3]
-            w = x * to[2, 0] + y * to[2, 1] + height * to[2, 2] + to[2, 3]
-            u += last * warp[0, 0] + before * warp[0, 1]
-            v += last * warp[1, 0] + before * warp[1, 1]
-            w += last * warp[2, 0] + before * warp[2, 1]
-            last, before = sample(field.textures[octave.texture], u, v, w) * seen, last
+            noise = _noise(field.textures, octave, x, y, height, last, before)
+            last, before = noise * seen, last
             depth += last * amplitude
         if index == 0:
             region = least(most(last * 0.8, -1), 1)
         elif index == form.outline_octaves:
-            soft = 1 + form.patchiness * least(most(last * -0.6, -1), 1)
+            # Whatever finer noise raises outside the main body is a thin shred.
+            shred = saturate(depth * (-2.5 / octave.reach) - 0.3) * near * form.shreds
 
-    blur = sqrt(unseen) * _BLUR
-    depth = least(depth + blur, outside)
-    softness = mix(form.softness[0], form.softness[1], share) * soft + 2 * blur + footprint
-    depth = where(outside > 0, depth, outside)
-    return depth, depth / softness, mix(form.extinction[0], form.extinction[1], share)
+    # Rounding off the edge keeps the mean extinction that the missing noise would have given.
+    blur = sqrt(unseen) * 2 + 1e-6
+    edge = depth + blur
+    depth = where(edge > blur + blur, depth, where(edge > 0, edge * edge / (blur * 4), edge))
+    softness = mix(form.softness[0], form.softness[1], share) + shred
+    softness = sqrt(softness * softness + blur * blur + footprint * footprint)
+    clearance = most(clearance, depth / (-form.slope - steepness))
+    return clearance, depth / softness, mix(form.extinction[0], form.extinction[1], share)
+
+
+@inlined
+def _noise(
+    cubes: Cubes, octave: Any, x: Lanes, y: Lanes, height: Lanes, last: Lanes, before: Lanes
+) -> Lanes:
+    to, warp = octave.to_texels, octave.warp
+    u = to[0, 3] + x * to[0, 0] + y * to[0, 1] + height * to[0, 2] + before * warp[0, 1]
+    v = to[1, 3] + x * to[1, 0] + y * to[1, 1] + height * to[1, 2] + before * warp[1, 1]
+    w = to[2, 3] + x * to[2, 0] + y * to[2, 1] + height * to[2, 2] + before * warp[2, 1]
+    u, v, w = u + last * warp[0, 0], v + last * warp[1, 0], w + last * warp[2, 0]
+    return sample(cubes[octave.texture], u, v, w)
 
 
 @inlined

@@ -23,8 +23,6 @@ class Layer:
     """The share of diffuse light that goes up and down: a third in heaps, most of it in sheets."""
     transport_depth: float
     """From the base to the top of its thickest clouds."""
-    visibility: float = 1.0
-    """Its optical depth counts this many times towards the cover."""
 
     @property
     def span(self) -> tuple[float, float]:

@@ -29,7 +29,7 @@ from skyprep.support.kernels import inlined, kernel
 OPAQUE = 6.0
 POINTS = 8
 """The most that a ray has in one layer."""
-_CUTS = np.array([0.25, 0.65, 1.3, 2.4, np.inf])  # optical depths between points
+_CUTS = np.array([0.35, 1.0, 2.1, np.inf])  # optical depths between points
 _MOST_STEPS = 2048
 
 
@@ -73,15 +73,16 @@ def _march(
         x, y, z = load(rays[0], first), load(rays[1], first), load(rays[2], first)
         t = distance_to(form.floor + 1e-4, z)
         end = least(distance_to(form.ceiling - 1e-4, z), load(limits, first))
-        inside, fill, extinction = probe(field, x * t, y * t, z * t, t * pixel_angle)
-        start, rung, total, count = t + origin, spread(0), spread(0), 0
+        clearance, fill, extinction = probe(field, x * t, y * t, z * t, t * pixel_angle)
+        for lane in range(WIDTH):
+            steps[0, 0, lane] = np.floor(np.log(1 + t[lane] / origin) / growth)
+        rung, total, count = load(steps, 0), spread(0), 0
         going = t < end
         while any_of(going) and count < _MOST_STEPS:
             spacing = (t + origin) * growth
-            skip = inside * where(inside < 0, -1, 1 - 1 / most(fill, 1)) * form.stride
-            rung += most(floor(least(skip / spacing, 0.15 / growth)), floor(1 + 0.7 * total))
-            onward = where(going, least(start * exp(rung * growth) - origin, end), t)
-            inside, filled, extinction = probe(
+            rung += most(floor(least(clearance / spacing, 0.2 / growth)), floor(1 + 0.7 * total))
+            onward = where(going, least(origin * exp(rung * growth) - origin, end), t)
+            clearance, filled, extinction = probe(
                 field, x * onward, y * onward, z * onward, onward * pixel_angle
             )
             depth = mean_fill(fill, filled) * extinction * (onward - t)

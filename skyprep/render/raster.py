@@ -12,7 +12,7 @@ from skyprep.support.threads import in_threads
 
 Radiance = Callable[[Floats, float], Image]
 _BAND_RAYS = 1 << 16
-_RING_SURPLUS = 1.2  # a row near the zenith takes this many rays for each pixel's height
+_RING_SURPLUS = 1.05  # a row near the zenith takes this many rays for each pixel's height
 
 
 def pixel_means(radiance: Radiance, projection: Projection, samples: int) -> Iterator[Image]:

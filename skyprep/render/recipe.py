@@ -11,7 +11,8 @@ from skyprep.render.noise import SIDE, WAVELENGTH, textures
 from skyprep.render.phase import DROPLETS, Phase
 
 _EDDY_KM_PER_S = 0.0012  # of an eddy 1 km wide. Smaller ones go as its cube root (Kolmogorov).
-_STRIDE = 0.09
+_REACH = 2.4  # deviations of noise: the rare peaks beyond are cut off
+_SLOPE = 2.2  # of noise along a line, for a unit of amplitude times frequency
 
 
 class Octave(NamedTuple):
@@ -46,7 +47,7 @@ class Recipe:
     flatness: float
     sag: float = 0.0
     softness: tuple[float, float]
-    patchiness: float = 0.6
+    shreds: float = 0.0
     extinction: tuple[float, float]
     lean: float = 0.0
     """Along the grain, for each km of height."""
@@ -54,7 +55,6 @@ class Recipe:
     levels: int
     upright: float
     phase: Phase = DROPLETS
-    visibility: float = 1.0
 
     def layer(
         self, rng: np.random.Generator, grain: float, drift_km: tuple[float, float], seconds: float
@@ -74,18 +74,20 @@ class Recipe:
             record["warp"] = tilt[:, [1, 2]] * octave.wavelength * octave.warp
             record["amplitude"] = octave.amplitude, octave.amplitude * octave.at_top
             record["regional"] = octave.regional
-            record["texture"], record["wavelength"] = octave.texture, octave.wavelength
+            record["texture"], record["frequency"] = octave.texture, 3.2 / octave.wavelength
 
         form = np.zeros(1, FORM)
         for name in set(FORM.names or ()) & set(vars(self)):
             form[name] = getattr(self, name)
         largest = octaves["amplitude"] * (1 + abs(octaves["regional"][:, None]) / 2)
-        bumps = 2.6 * np.linalg.norm(largest[len(self.outline) :], axis=0)
-        form["outline_octaves"], form["roughness"] = len(self.outline), bumps.max()
-        slopes = octaves["amplitude"].max(axis=1) / octaves["wavelength"]
-        form["stride"] = min(_STRIDE / np.sort(slopes)[-3:].mean(), 3)
+        reaches = _REACH * np.sqrt(np.cumsum(largest[::-1] ** 2, axis=0))[::-1]
+        reaches[: len(self.outline)] *= 2  # the rare peaks of these are the tallest clouds
+        slopes = _SLOPE * np.sqrt(np.cumsum((largest.max(axis=1) * octaves["frequency"]) ** 2))
+        octaves["reach"], octaves["fading"] = reaches.max(axis=1), 4 / reaches.max(axis=1)
+        octaves["slope"][1:], form["slope"] = slopes[:-1] + self.taper[2] * 2 / self.thickness, slopes[-1]
+        form["outline_octaves"], bumps = len(self.outline), reaches[len(self.outline)]
         form["floor"] = max(self.base - bumps[0] / self.flatness - self.sag * self.thickness, 0.05)
         form["ceiling"] = self.base + self.thickness + bumps[1] / self.flatness
         field = Field(form, octaves, textures(), EMPTY, EMPTY)
         depth = np.mean(self.extinction) * self.thickness * (1 - self.phase.asymmetry)
-        return Layer(field, self.phase, self.levels, self.upright, float(depth), self.visibility)
+        return Layer(field, self.phase, self.levels, self.upright, float(depth))

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
@@ -24,6 +24,7 @@ from skyprep.support.arrays import Floats, Image
 LOWEST_SUN_DEG = -12.0
 _HIDDEN = 14.0  # the optical depth behind which the disc is dimmer than the cloud around it
 # Radians between rays: the most that a picture is drawn with, and the least worth supersampling to.
+_WIDEST_FOOTPRINT = 0.002  # a wider one would blur clouds enough to change the sky's energy
 _COARSEST, _FINEST, _DRAFT_COARSEST = 0.005, 0.00125, 0.03
 
 
@@ -93,7 +94,12 @@ class Scene:
             samples = math.ceil(angle / _DRAFT_COARSEST)
         else:
             samples = max(math.ceil(angle / _COARSEST), min(round(angle / _FINEST), 2), 1)
-        return pixel_means(partial(self._tracer.radiance, each=map), projection, samples)
+        tracer, widest = self._tracer, math.inf if self.draft else _WIDEST_FOOTPRINT
+
+        def radiance(directions: Floats, spacing: float) -> Image:
+            return tracer.radiance(directions, min(spacing, widest), each=map)
+
+        return pixel_means(radiance, projection, samples)
 
     def dome(self, projection: Dome) -> Sky:
         """Return the sunless dome, with its sun in the metadata."""

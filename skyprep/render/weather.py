@@ -30,11 +30,15 @@ _DAYS = (
     (11, "cirrus"),
     (7, "cirrus", "cumulus"),
 )
-_COVERS = {"stratus": (0.95, 1.0), "stratocumulus": (0.6, 1.0), "storm": (0.65, 0.95)}
+_COVERS = {
+    "stratus": (0.95, 1.0),
+    "stratocumulus": (0.65, 1.0),
+    "storm": (0.65, 0.95),
+    "cirrus": (0.08, 0.3),
+}
 _USUAL_COVER = 0.15, 0.7
 _GOLDEN = 0x9E3779B9  # of 2³²: consecutive seeds step through the days evenly
-_THIN = "altocumulus", "cirrus"
-_CLOSING_FROM = 0.75  # above this cover, low cloud comes in under thin kinds
+_THIN = {"altocumulus": 0.7, "cirrus": 0.3}  # the most that each usually hides
 _BESIDE_A_MASK = 0.25
 
 
@@ -105,26 +109,31 @@ class Weather:
         place = (int(self.seed) * _GOLDEN % 2**32 / 2**32 + 0.15) % 1
         kinds = _DAYS[np.searchsorted(odds.cumsum() / odds.sum(), place)][1:]
 
-        clouds = self.clouds
-        if clouds is None:
-            clouds = tuple((kind, None) for kind in (("cumulus",) if self.mask else kinds))
+        unset = ("cumulus",) if self.mask else kinds
+        clouds = tuple((kind, None) for kind in unset) if self.clouds is None else self.clouds
         free = [index for index, (_, own) in enumerate(clouds) if own is None]
+        owned = [own for _, own in clouds if own is not None]
         low, high = _COVERS.get(clouds[free[0]][0] if free else "", _USUAL_COVER)
-        cover = low + (high - low) * cloudiness
+        cover = 1 - (1 - low - (high - low) * cloudiness) * math.prod(1 - own for own in owned)
+        cover = cover if self.cover is None else self.cover
+        spare = max(cover - sum(owned), 0) / max(len(free) - 1, 1) ** 0.7
         if self.mask:
-            free, cover = [0], _BESIDE_A_MASK
-        elif self.cover is not None:
-            cover = self.cover
-        elif free and len(free) < len(clouds):
-            cover = 1 - (1 - cover) * math.prod(1 - (own or 0) for _, own in clouds)
-        spare = max(cover - sum(own or 0 for _, own in clouds), 0) if not self.mask else cover
-        spare /= max(len(free) - 1, 1) ** 0.7
+            free, spare = [0], _BESIDE_A_MASK
+        covers = [
+            spare * share * _THIN.get(kind, 1) ** 0.7 if own is None else own
+            for (kind, own), share in zip(clouds, shares, strict=False)
+        ]
+        main, names = free[:1], [kind for kind, _ in clouds]
+        if self.clouds is None and cover > _THIN.get(names[0], 1):
+            # A thin kind can hide only so much, and low cloud comes in under it.
+            if names[-1] in _THIN:
+                names.append("stratocumulus")
+                covers.append(0)
+            main, covers[0] = [len(names) - 1], _THIN[names[0]] - sum(covers[1:]) / 2
         clouds = tuple(
-            (kind, None if index in free[:1] else spare * shares[index] if own is None else own)
-            for index, (kind, own) in enumerate(clouds)
+            (kind, None if index in main else float(covers[index]))
+            for index, kind in enumerate(names)
         )
-        if self.clouds is None and clouds[0][0] in _THIN and cover > _CLOSING_FROM:
-            clouds += (("stratocumulus", cover * (cover - _CLOSING_FROM) / (1 - _CLOSING_FROM)),)
         return replace(
             self,
             cover=cover if free and not self.mask else None,
