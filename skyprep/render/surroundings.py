@@ -6,7 +6,7 @@ import numpy as np
 
 from skyprep.render.field import Field, height_of, mean_fill, probe
 from skyprep.render.grid import bilinear, cell_width, locate, trilinear
-from skyprep.render.lanes import WIDTH, Lanes, any_of, exp, least, load, most, spread, sqrt, store
+from skyprep.render.lanes import WIDTH, Lanes, any_of, exp, least, load, most, spread, sqrt, store, where
 from skyprep.render.layer import Layer
 from skyprep.render.light import BEAM, EXTINCTION, FLUX, Light
 from skyprep.render.march import Hits
@@ -17,8 +17,9 @@ from skyprep.support.kernels import inlined, kernel, outlined
 FEATURES = 14
 SPREAD_BEAM, FAR_BEAM, OUTWARD, SUNLIGHT, DIFFUSE = (FEATURES + n for n in (0, 1, 2, 3, 6))
 _ROWS = DIFFUSE + 3
-_SUN_STEPS = (np.arange(1, 7, dtype=np.float32) / 6) ** 2.2
-_BULK_STEPS = np.array([0.09, 0.35, 1.0], np.float32)
+_SUN_STEPS = (np.arange(1, 6, dtype=np.float32) / 5) ** 2.2
+_BULK_STEPS = np.array([0.25, 1.0], np.float32)
+_IDLE_KM = 1000.0  # a footprint at which an idle lane asks for no noise
 _Vector = tuple[Lanes, Lanes, Lanes]
 
 
@@ -65,9 +66,10 @@ def _describe(
             if not any_of(depth > 0):
                 break
             here, footprint, cell = _along(ray, t), t * pixel_angle, cell_width(light.grid, t)
+            footprint = where(depth > 0, footprint, _IDLE_KM)
             _, fill, extinction = probe(field, *here, footprint)
             reach = _reach(field, light, cell, height_of(*here))
-            sunward = _depth(field, here, fill, sun, reach, _SUN_STEPS, footprint, 0.1)
+            sunward = _depth(field, here, fill, sun, reach, _SUN_STEPS, footprint, 0.12)
             behind = _depth(field, here, fill, onward, bulk, _BULK_STEPS, footprint, 0.25)
             above = _depth(field, here, fill, zenith, bulk, _BULK_STEPS, footprint, 0.25)
             beyond = _depth(field, here, fill, ray, bulk, _BULK_STEPS, footprint, 0.25)
