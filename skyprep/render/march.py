@@ -83,7 +83,9 @@ def _march(
             rung += most(floor(least(clearance / spacing, 0.2 / growth)), floor(1 + 0.7 * total))
             onward = where(going, least(origin * exp(rung * growth) - origin, end), t)
             at = where(going, onward, 1e-3)  # an idle lane waits in clear air, which is cheap
-            clearance, filled, extinction = probe(field, x * at, y * at, z * at, onward * pixel_angle)
+            clearance, filled, extinction = probe(
+                field, x * at, y * at, z * at, onward * pixel_angle
+            )
             depth = mean_fill(fill, filled) * extinction * (onward - t)
             if any_of(depth > 0):
                 for row, value in enumerate((t, onward, fill, filled, depth)):

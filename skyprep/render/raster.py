@@ -13,6 +13,7 @@ from skyprep.support.threads import in_threads
 Radiance = Callable[[Floats, float], Image]
 _BAND_RAYS = 1 << 16
 _RING_SURPLUS = 1.05  # a row near the zenith takes this many rays for each pixel's height
+_SIDEWAYS = 2 / 3  # clouds are foreshortened, so rings need fewer extra rays than columns do
 
 
 def pixel_means(radiance: Radiance, projection: Projection, samples: int) -> Iterator[Image]:
@@ -32,7 +33,7 @@ def _rings(radiance: Radiance, grid: Projection, top: int, bottom: int, samples:
     step = 2 * np.pi / grid.width / samples
     zenith_angles = (np.arange(top * samples, bottom * samples)[:, None] + 0.5) * step
     share = min(_RING_SURPLUS * np.sin(min(zenith_angles.max(), np.pi / 2)), 1)
-    count = max(round(grid.width * samples * share), 16)
+    count = max(round(grid.width * max(samples * _SIDEWAYS, 1) * share), 16)
     azimuths = (np.arange(count) + 0.5) * 2 * np.pi / count
     values = radiance(unit_vectors(azimuths.astype("f4"), zenith_angles.astype("f4")), step)
 

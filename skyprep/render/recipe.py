@@ -84,7 +84,10 @@ class Recipe:
         reaches[: len(self.outline)] *= 2  # the rare peaks of these are the tallest clouds
         slopes = _SLOPE * np.sqrt(np.cumsum((largest.max(axis=1) * octaves["frequency"]) ** 2))
         octaves["reach"], octaves["fading"] = reaches.max(axis=1), 4 / reaches.max(axis=1)
-        octaves["slope"][1:], form["slope"] = slopes[:-1] + self.taper[2] * 2 / self.thickness, slopes[-1]
+        octaves["slope"][1:], form["slope"] = (
+            slopes[:-1] + self.taper[2] * 2 / self.thickness,
+            slopes[-1],
+        )
         form["outline_octaves"], bumps = len(self.outline), reaches[len(self.outline)]
         form["floor"] = max(self.base - bumps[0] / self.flatness - self.sag * self.thickness, 0.05)
         form["ceiling"] = self.base + self.thickness + bumps[1] / self.flatness

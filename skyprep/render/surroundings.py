@@ -6,7 +6,19 @@ import numpy as np
 
 from skyprep.render.field import Field, height_of, mean_fill, probe
 from skyprep.render.grid import bilinear, cell_width, locate, trilinear
-from skyprep.render.lanes import WIDTH, Lanes, any_of, exp, least, load, most, spread, sqrt, store, where
+from skyprep.render.lanes import (
+    WIDTH,
+    Lanes,
+    any_of,
+    exp,
+    least,
+    load,
+    most,
+    spread,
+    sqrt,
+    store,
+    where,
+)
 from skyprep.render.layer import Layer
 from skyprep.render.light import BEAM, EXTINCTION, FLUX, Light
 from skyprep.render.march import Hits
