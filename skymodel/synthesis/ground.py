@@ -9,13 +9,13 @@ import numpy as np
 from scipy.ndimage import minimum_filter1d, uniform_filter1d
 
 from skymodel.synthesis.sunless import sky_rows, split_rows
-from skyprep import Air, Projection, Sun, luminance
+from skyprep import Air, Projection, Sun
 from skyprep.support.arrays import Floats, Image
 
 Ground = Literal["plain", "mirror", "black"]
 GROUNDS = get_args(Ground)
 # The rest was chosen by eye, on camera views from noon to dusk.
-_HAZE_DEG = 0.5  # ground this far below the horizon is 63% hidden by haze
+_HAZE_DEG = 0.12  # ground this far below the horizon is 63% hidden by haze
 _GLOW_DEG = 4  # without this cut-off, a low sun's glow would lie on the ground as on water
 _FAR_DEG, _NEAR_DEG = 1, 8  # between these, the ground comes out of the horizon's shade
 _SKYLINE_BLUR_DEG = 2
@@ -40,7 +40,7 @@ def with_plain_ground(
 
     skyline = _smooth_floor(last_row)
     # After sunset the horizon glows with far, high air, and the air before the land is dark.
-    veil = skyline * np.minimum(airlight / np.maximum(luminance(skyline), 1e-30), 1)[:, None]
+    veil = np.minimum(skyline, airlight)
     # Land under a dark horizon lies in the shade of the clouds that darken it.
     far_earth = np.minimum(earth, skyline)
     earth, far_earth, veil = (each.astype(np.float32) for each in (earth, far_earth, veil))
@@ -55,15 +55,15 @@ def with_plain_ground(
         yield land + haze.astype(np.float32) * (veil - land)
 
 
-def _lit(row_means: Floats, target: Projection, sun: Sun | None) -> tuple[Floats, float]:
-    """Return the earth's radiance, and the most luminance that low air can have."""
+def _lit(row_means: Floats, target: Projection, sun: Sun | None) -> tuple[Floats, Floats]:
+    """Return the earth's radiance, and the most that low air can have."""
     step = 2 * np.pi / target.width
     heights = np.cos(np.minimum(np.arange(len(row_means) + 1) * step, np.pi / 2))
     mean_sky, irradiance = -np.diff(heights) @ row_means, -np.pi * np.diff(heights**2) @ row_means
     beam = np.array(sun.irradiance if sun else (0.0, 0.0, 0.0))
     sun_up = max(sun.direction.vector[2], 0) if sun else 0
     earth = np.multiply(Air().ground_albedo, irradiance + beam * sun_up) / np.pi
-    return earth, float(luminance(_AIRLIGHT_MARGIN * (mean_sky + earth) / 2 + beam))
+    return earth, _AIRLIGHT_MARGIN * (mean_sky + earth) / 2 + beam
 
 
 def _smooth_floor(row: Image) -> Floats:

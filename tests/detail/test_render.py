@@ -1,7 +1,9 @@
+from itertools import islice
+
 import numpy as np
 import pytest
 
-from skymodel.synthesis.ground import GROUNDS
+from skymodel.synthesis.ground import GROUNDS, with_plain_ground
 from skymodel.synthesis.render import Render
 from skyprep.errors import SkyError
 from skyprep.formats.exr import write_exr
@@ -62,7 +64,15 @@ def test_plain_ground_is_a_matte_surface_under_sky_and_sun():
     # A uniform sky gives π times its radiance, and a sun at 30° half of its irradiance.
     lit = Air().ground_albedo * (0.5 + np.array(SUN.irradiance) / 2 / np.pi)
     np.testing.assert_allclose(ground[-1], np.tile(lit, (1024, 1)), rtol=0.02)
-    np.testing.assert_allclose(ground[0], 0.5, rtol=0.05)
+
+
+def test_far_ground_fades_into_the_horizon_by_day_and_is_a_silhouette_after_sunset():
+    def first_row(rows, sun):
+        sky = np.broadcast_to(np.float32(rows)[:, None, None], (2048, 8192, 3))
+        return next(islice(with_plain_ground([sky], LatLong(8192), sun), 1, None))[0]
+
+    np.testing.assert_allclose(first_row([0.5] * 2048, SUN), 0.5, rtol=0.05)
+    assert first_row([0.01] * 2040 + [0.5] * 8, None).max() < 0.05
 
 
 @pytest.mark.parametrize("width", [16, 258, 2048])

@@ -4,6 +4,7 @@ import { $, call, chosen, clamp, oneAtATime } from "./common.js";
 
 const RADIANS = Math.PI / 180;
 const LABEL_SCALE = 250; // browsers do not draw text as small as the dome's own units
+const DUSK_DEG_PER_RADIUS = 110; // below the horizon, so that the lowest sun stays on the page
 let path = [];
 
 const timed = () => chosen("placing") === "timed";
@@ -12,7 +13,7 @@ const twoDigits = (number) => String(number).padStart(2, "0");
 export const clock = (minutes) => `${twoDigits(Math.floor(minutes / 60))}:${twoDigits(minutes % 60)}`;
 
 function toPoint({ azimuth, elevation }) {
-  const r = Math.tan(((90 - elevation) * RADIANS) / 2);
+  const r = elevation < 0 ? 1 - elevation / DUSK_DEG_PER_RADIUS : Math.tan(((90 - elevation) * RADIANS) / 2);
   return [-r * Math.sin(azimuth * RADIANS), -r * Math.cos(azimuth * RADIANS)];
 }
 
@@ -40,7 +41,8 @@ export function setSun({ azimuth, elevation }) {
 /** Move the sun to a point on the dome, or to the time at which it comes nearest. */
 export function dragSun([x, y]) {
   if (!timed()) {
-    const elevation = 90 - (2 * Math.atan(Math.hypot(x, y))) / RADIANS;
+    const r = Math.hypot(x, y);
+    const elevation = r > 1 ? (1 - r) * DUSK_DEG_PER_RADIUS : 90 - (2 * Math.atan(r)) / RADIANS;
     return setSun({ azimuth: Math.atan2(-x, -y) / RADIANS, elevation });
   }
   const gaps = path.map((place) => {
