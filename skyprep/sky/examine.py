@@ -30,7 +30,7 @@ _NOTHING = Findings(sun_direction=STAND_IN_SUN, sun_source="unknown")
 _EDITED = 1.15
 # Over the sky's median: a faint spot with a dimmer surround is the moon, a lamp or a glint.
 _FAINTEST_GLOW = 2.0
-_BRIGHTEST_SUNLIT_CLOUD = 15.0  # Real ones reach 10 times the median.
+_BRIGHTEST_SUNLIT_CLOUD = 35.0  # Real ones reach 10 times the median, and rendered ones 30.
 
 
 def examined(sky: Sky) -> Sky:
@@ -80,8 +80,10 @@ def _examine(sky: Sky, searched: Sky, small: Sky, energy: float) -> Findings:
     if linear and spot and not spot.capped and findings and findings.sun_state != "obstructed":
         findings = replace(findings, sun_state="measured")
     # A blunt spot amid a halo may be a thin place in cloud, and an even veil leaves a halo too.
-    lacking = not linear and (not spot or (is_outshone(spot, skylight) and not spot.blunt))
-    rolled_off = lacking and has_halo(searched, brightest, skylight) and not view.is_overcast()
+    sharp = spot and not (spot.blunt or spot.smeared)
+    lacking = not linear and (not spot or (sharp and is_outshone(spot, skylight)))
+    halo = lacking and has_halo(searched, brightest, skylight)
+    rolled_off = halo and view.glow.unrivalled and not view.is_overcast()
     if findings is None:
         plain = spot and np.pi * spot.peak > _BRIGHTEST_SUNLIT_CLOUD * skylight
         blur = spot.centre if spot and plain else brightest if rolled_off else None

@@ -10,7 +10,7 @@ from skyprep.radiance_map import Sky
 from skyprep.sky.labels import FEWEST_FRAMES
 from skyprep.sky.masks.obstacles import enclosed_from_ground, with_margin, wrapped
 from skyprep.sky.reduced import LABEL_ROWS, panorama_of, reduced
-from skyprep.support.arrays import Image, Mask
+from skyprep.support.arrays import Floats, Image, Mask
 
 # An edge is fixed if it has this much contrast, in ln per pixel, in this share of the frames.
 _FAINTEST_EDGE, _PERSISTENCE = 0.025, 0.75
@@ -41,6 +41,7 @@ def fixed_obstacles(skies: Iterable[Sky]) -> Mask | None:
         return None
 
     across, down = np.stack(slopes, axis=1)
+    across /= _narrowing(np.arange(len(across[0]))[:, None] + 0.5, len(across[0]))
     # A wall's edge keeps its orientation, even when the light turns its contrast around.
     strong, turn = np.hypot(across, down) > _FAINTEST_EDGE, 2 * np.arctan2(down, across)
     aligned = np.hypot(*(np.mean(strong * wave(turn), axis=0) for wave in (np.cos, np.sin)))
@@ -66,7 +67,13 @@ def _away_from_edges(seen: Mask) -> Mask:
     return cv2.erode(seen.view(np.uint8), np.ones((5, 5))) > 0
 
 
+def _narrowing(rows: Floats, height: int) -> Floats:
+    """Return a pixel's width over its height. Near the zenith, every edge looks long and level."""
+    return np.sin(np.pi / 2 * rows / height)
+
+
 def _longer_than(edges: Mask, pixels: int) -> Mask:
-    _, regions, statistics, _ = cv2.connectedComponentsWithStats(edges.view(np.uint8))
-    extents = np.maximum(statistics[:, cv2.CC_STAT_WIDTH], statistics[:, cv2.CC_STAT_HEIGHT])
+    _, regions, statistics, centres = cv2.connectedComponentsWithStats(edges.view(np.uint8))
+    widths = statistics[:, cv2.CC_STAT_WIDTH] * _narrowing(centres[:, 1] + 0.5, len(edges))
+    extents = np.maximum(widths, statistics[:, cv2.CC_STAT_HEIGHT])
     return edges & (extents > pixels).take(regions.astype(np.intp))

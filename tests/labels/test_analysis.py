@@ -78,7 +78,7 @@ def test_the_disc_wins_over_a_wrong_or_unusable_ephemeris(metadata):
 
 
 def test_the_glow_places_a_sun_without_a_disc():
-    analysis = analyse(unlabelled(draw_sun=False))
+    analysis = analyse(Sky(analyse(unlabelled()).sunless.pixels, DOME))
     assert analysis.sun is None
     assert analysis.labels.sun_source == "glow"
     assert analysis.labels.sun_direction.angle_to(SUN) < 2

@@ -135,4 +135,4 @@ def test_a_wall_that_is_brighter_than_the_clouds_is_masked(cover):
     sky.pixels[wall] = 2 * np.median(sky.pixels[GRID.covered()]) * grain * [1.1, 1, 0.9]
     valid = analyse(sky).sunless.valid
     assert valid[wall].mean() < 0.01
-    assert valid[GRID.covered() & ~wall].mean() > 0.96
+    assert valid[GRID.covered() & ~wall & ~block(GRID, (0, 359.99), 3)].mean() > 0.99

@@ -78,8 +78,9 @@ def find_obstacles(panorama: Image, valid: Mask) -> Mask:
     afterglow = (sunward > 0) & (red > np.maximum(red_floor - 0.3, 0.7)) & (elevation < 10)
     solid = ((darker & ~afterglow | leafy) & suspects | _walls(red, blue, edge)) & valid
 
-    # Against the light, nothing on the ground is pale.
+    # Against the light, nothing on the ground is pale, and an edge in blue alone is haze.
     doubt = np.maximum(busy, sunward)
+    sharp &= ~afterglow | (_edges(red) > _SHARP[1][0] / 2)
     pale_parts = sharp & (_degrees_from(solid) < _between(_REACH_DEG, doubt))
     barrier = solid | pale_parts | _masts(red, valid, calm=doubt < 0.5)
     obstacles = enclosed_from_ground(barrier & valid, ~valid) & valid

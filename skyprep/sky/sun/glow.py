@@ -28,6 +28,7 @@ _LOPSIDED = 0.08
 # A patch's peak over the mean within that angle, and the share of the peak that outlines it.
 _PATCH_CONTRAST, _PATCH_DEG, _PATCH_EDGE = 2.2, 12, 0.7
 _CLOUD_CONTRAST, _CLOUD_DEG = 3.5, 30  # Sunlit cloud stays under this contrast.
+_LEAST_LEAD, _ELSEWHERE_DEG = 2.2, 45  # the peak over the brightest sky beyond that angle
 _HILL_QUANTILE = 0.85  # A broad glow is what stands above this much of the sky.
 _FINEST_CLIMB_DEG = 10
 _CLIMB_DEG = 60, 40, 25, 15, *[_FINEST_CLIMB_DEG] * 12
@@ -45,6 +46,8 @@ class Glow(NamedTuple):
     """Whether it is a patch, not a broad hill."""
     warm: bool = False
     """Whether it is much redder than the sky overhead, as only a low sun makes it."""
+    unrivalled: bool = False
+    """Whether nothing elsewhere is nearly as bright. Closed cloud has thin places anywhere."""
 
 
 def find_glow(panorama: Image, valid: Mask) -> Glow:
@@ -102,10 +105,12 @@ def find_glow(panorama: Image, valid: Mask) -> Glow:
             reddest = directions[np.unravel_index(redness.argmax(), shape)]
             red_sun = redness > _RED_SUN_EDGE * redness.max()
             centre = centroid((directions @ reddest > 0.99) * red_sun)
+    elsewhere = brightness[directions @ centre.vector < np.cos(np.radians(_ELSEWHERE_DEG))]
+    unrivalled = bool(peak > _LEAST_LEAD * elsewhere.max())
     if warm and purple and centre.elevation < _HIGHEST_AFTERGLOW_DEG:
-        return Glow(Direction(centre.azimuth, SET_SUN_ELEVATION), True, False, warm)
+        return Glow(Direction(centre.azimuth, SET_SUN_ELEVATION), True, False, warm, unrivalled)
     if centre.elevation <= _LOW_DEG:  # Grey light at the horizon is a gap under the cloud.
-        return Glow(centre, warm, bool(patch), warm)
+        return Glow(centre, warm, bool(patch), warm, unrivalled)
     near = cap(centre.vector.astype(np.float32), _CLOUD_DEG)
     contrast = near.sum() / max(np.sum(brightness / peak * near), 1e-30)
     light = weights * brightness / peak
@@ -113,7 +118,7 @@ def find_glow(panorama: Image, valid: Mask) -> Glow:
     lopsided = np.hypot(east, north) > _LOPSIDED and (warmer or centre.elevation > _GAPS_DEG)
     lit_from_below = warm and centre.elevation > _HIGHEST_WARM_DEG
     marks = contrast > _CLOUD_CONTRAST or (lopsided and not lit_from_below)
-    return Glow(centre, bool(marks), bool(patch), warm)
+    return Glow(centre, bool(marks), bool(patch), warm, unrivalled)
 
 
 def sun_from_glow(panorama: Image, valid: Mask) -> Direction:

@@ -102,6 +102,7 @@ def _by_glow(view: View) -> Findings:
     around = 0 if glow.compact else view.blocked_share(sun, 90, _TALL_DEG)
     if sun.elevation > 0 and max(near, around) > _LEAST_BLOCKED:
         return replace(_unknown(sun), sun_state="measured" if view.is_overcast() else "obstructed")
-    if not glow.marks_the_sun:
+    thin_place = sun.elevation > 0 and not glow.unrivalled and view.is_overcast()
+    if thin_place or not glow.marks_the_sun:
         return _unknown(sun)
     return _glow_at(sun) if glow.compact else Findings(sun_direction=sun, sun_source="glow")

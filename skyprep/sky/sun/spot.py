@@ -23,12 +23,15 @@ _DISC_CONTRAST, _DISC_SHARE = 10.0, 0.002
 # A fainter spot must stand this far above nearly all of the ring around it, which no streak does.
 _SPOT_CONTRAST = 2.0
 _MIN_LUX = 20.0
+# The RMS length of what lies above that share of the peak. Rendered silver linings that are 3° from
+# the sun have more, and real veiled discs half as much.
+_SMEARED_DEG, _SMEAR_FROM = 1.45, 0.2
 # A flat top lies above this share of the peak. It and a blunt spot's half cover more than these
 # many suns, and pixels.
 _TOP, _FLAT_AREA, _BLUNT_AREA = 0.9, (2, 4.5), (4, 5.5)
 # ln(most / least) of the channels in a coloured flank, and the share of it that a bleached
 # top keeps. Whole real suns keep over 0.2.
-_COLOURED, _BLEACHED = 0.35, 0.14
+_COLOURED, _BLEACHED = 0.35, 0.18
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,8 @@ class Spot:
     """Whether it is capped, or its top is a plateau wider than the sun."""
     blunt: bool
     """Whether it is far wider at half its height than the sun, as a roll-off leaves it."""
+    smeared: bool
+    """Whether it is degrees long, as a cloud's silver lining is."""
     bleached: bool
     """Whether its top is white and its flanks are not, as a curve on each channel leaves it."""
 
@@ -88,7 +93,8 @@ def spot_near(sky: Sky, guess: Direction) -> Spot | None:
     centre = guess
     for _ in range(3):
         angles = angle_between(cone.directions, centre.vector)
-        core, ring = angles < core_deg, (angles > 1.5 * core_deg) & (angles < 2.5 * core_deg)
+        core, near = angles < core_deg, angles < 2.5 * core_deg
+        ring = near & (angles > 1.5 * core_deg)
         if not (core.any() and ring.any()):
             return None
         peak, ranked = brightness[core].max(), np.sort(brightness[ring])
@@ -104,6 +110,7 @@ def spot_near(sky: Sky, guess: Direction) -> Spot | None:
     pixel = max(cone.solid_angles[core].max(), sky.grid.pixel_angle**2)
     plateau, half = (cone.solid_angles[brightness > part * peak].sum() for part in (_TOP, 0.5))
     units = np.array([SUN_SOLID_ANGLE, pixel])
+    smear = np.maximum(brightness - _SMEAR_FROM * peak, 0) * cone.solid_angles * near
     capped = _is_capped(colours[core], cone.solid_angles[core])
     return Spot(
         centre,
@@ -114,8 +121,15 @@ def spot_near(sky: Sky, guess: Direction) -> Spot | None:
         capped=capped,
         flat_topped=bool(capped or plateau > max(_FLAT_AREA * units)),
         blunt=bool(half > max(_BLUNT_AREA * units)),
+        smeared=_length_deg(cone.directions, smear) > max(_SMEARED_DEG, sky.grid.pixel_deg),
         bleached=_is_bleached(colours[core], around),
     )
+
+
+def _length_deg(directions: Floats, weights: Floats) -> float:
+    """Return the standard deviation of some light along its longest axis."""
+    spread = np.cov(directions.T, aweights=weights, bias=True)
+    return float(np.degrees(np.sqrt(max(np.linalg.eigvalsh(spread)[-1], 0))))
 
 
 def _is_capped(colours: Floats, solid_angles: Floats) -> bool:

@@ -40,7 +40,7 @@ def visible_sun(spot: Spot, view: View, skylight: float, *, faint: bool) -> Find
     )
     brightest_cloud = _BRIGHTEST_PLATEAU if spot.flat_topped else _BRIGHTEST_LINING
     cut = spot.capped or spot.bleached or contrast > brightest_cloud
-    if faint and spot.blunt and not cut and view.is_cloudy_near(sun):
+    if (spot.smeared or (faint and spot.blunt)) and not cut and view.is_cloudy_near(sun):
         return None
     clipped = spot.flat_topped and strength < _FULL_STRENGTH
     # An aureole with its centre elsewhere shows up a window or a lamp.
