@@ -61,13 +61,16 @@ def find_ceiling(sky: Sky) -> Ceiling:
     low = sky.metadata.scale == "relative" and top < _BRIGHTEST_CURVED
     # Dividing by the peak leaves it at 1. A curve gets there only with many values.
     curved = low and (reached or not _is_normalised(sky.pixels[:rows]))
-    cut = low and _CURVED_SUN < top <= 1 and (reached or _is_squeezed(channels, curved))
+    telling = low and top > _CURVE_TOP and _has_hues(channels)
+    cut = (
+        low and _CURVED_SUN < top <= 1 and (reached or (telling and _is_squeezed(channels, curved)))
+    )
     zenith_angles = (at_top * step + 0.5) * np.pi / grid.shape[0]
     area = np.pi / 2 * np.sin(zenith_angles).sum() if rows else len(at_top)
     cut |= area > max(_WIDEST_PLATEAU * brightest.size, _SUN_PIXELS)
     cut = cut and top < _ONLY_THE_SUN * np.median(brightest[::7, ::7])
     shoulder = max(_shoulder(brightest), _shoulder(brightness)) if curved else 0
-    return Ceiling(reached, bool(cut or shoulder > _NO_ACCIDENT), shoulder > 0)
+    return Ceiling(reached, bool(cut or shoulder > _NO_ACCIDENT), telling and shoulder > 0)
 
 
 def _is_normalised(pixels: Image) -> bool:
@@ -85,14 +88,18 @@ def _piled_up(values: Image, tolerance: float) -> NDArray[np.intp]:
     return at_top[:0]
 
 
-def _is_squeezed(channels: Sequence[Image], curved: bool) -> bool:
-    """Whether a sky of many hues has a white top or no contrast. Fog has those, but one hue."""
-    tops = [channel.max() for channel in channels]
+def _has_hues(channels: Sequence[Image]) -> bool:
+    """Fog has a white top and little contrast too, but one hue."""
     red, _, blue = (channel[::7, ::7] for channel in channels)
     lit = (red > 0) & (blue > 0)
-    if not lit.any() or np.ptp(np.quantile(np.log(red[lit] / blue[lit]), [0.02, 0.98])) < _ONE_HUE:
-        return False
-    flat = curved and max(tops) < 2 * np.median(blue[lit])
+    hues = np.log(red[lit] / blue[lit])
+    return bool(lit.any() and np.ptp(np.quantile(hues, [0.02, 0.98])) > _ONE_HUE)
+
+
+def _is_squeezed(channels: Sequence[Image], curved: bool) -> bool:
+    """Whether the top is white, or is pale in a sky without contrast."""
+    tops, blue = [channel.max() for channel in channels], channels[2][::7, ::7]
+    flat = curved and max(tops) < 2 * np.median(blue[blue > 0])
     return bool(min(tops) > (_PALE if flat else _WHITE) * max(tops))
 
 

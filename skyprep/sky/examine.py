@@ -30,7 +30,8 @@ _NOTHING = Findings(sun_direction=STAND_IN_SUN, sun_source="unknown")
 _EDITED = 1.15
 # Over the sky's median: a faint spot with a dimmer surround is the moon, a lamp or a glint.
 _FAINTEST_GLOW = 2.0
-_BRIGHTEST_SUNLIT_CLOUD = 35.0  # Real ones reach 10 times the median, and rendered ones 30.
+# Real sunlit clouds reach 10 times the median, and thin places in rendered closed cloud 30.
+_BRIGHTEST_SUNLIT_CLOUD, _BRIGHTEST_THIN_PLACE = 15.0, 35.0
 
 
 def examined(sky: Sky) -> Sky:
@@ -85,7 +86,9 @@ def _examine(sky: Sky, searched: Sky, small: Sky, energy: float) -> Findings:
     halo = lacking and has_halo(searched, brightest, skylight)
     rolled_off = halo and view.glow.unrivalled and not view.is_overcast()
     if findings is None:
-        plain = spot and np.pi * spot.peak > _BRIGHTEST_SUNLIT_CLOUD * skylight
+        thin_place = spot and spot.smeared and view.is_overcast()
+        least = _BRIGHTEST_THIN_PLACE if thin_place else _BRIGHTEST_SUNLIT_CLOUD
+        plain = spot and np.pi * spot.peak > least * skylight
         blur = spot.centre if spot and plain else brightest if rolled_off else None
         findings = hidden_sun(view, blur, find_plateau(searched) if ceiling.reached else None)
     if rolled_off and findings.sun_state == "measured":

@@ -24,6 +24,15 @@ def unlabelled(grid=DOME, sun=SUN, *, cover=0.0, aerosol=0.1, seed=0, draw_sun=T
     return Sky(pixels * np.float32(gain), grid)
 
 
+def flat_overcast(grid, lux=12_000):
+    """Return the pixels of the CIE overcast sky, slightly blue and mottled, with dark ground."""
+    east, north, up = np.moveaxis(grid.directions(), -1, 0)
+    zenith = lux / 10_000 * 9 / (7 * np.pi)
+    mottling = 1 + 0.03 * np.sin(17 * east) * np.sin(13 * north)
+    brightness = zenith * np.where(up > 0, (1 + 2 * up) / 3 * mottling, 0.1)
+    return np.float32(brightness[..., None] * [0.95, 1, 1.1])
+
+
 def block(grid, azimuths, top):
     """Return the pixels of a wall that stands between two azimuths, up to an elevation."""
     east, north, up = np.moveaxis(grid.directions(), -1, 0)

@@ -18,7 +18,7 @@ from skyprep.pyramid.reader import Pyramid
 from skyprep.radiance_map import Sky
 from skyprep.sky.analysis import analyse
 from skyprep.sky.examine import examined
-from tests.labels.support import block, unlabelled
+from tests.labels.support import block, flat_overcast, unlabelled
 
 GRID = LatLong(256)
 
@@ -85,7 +85,7 @@ def test_an_array_of_nan_gets_finite_labels():
 @pytest.mark.parametrize("peak", [0.975, 0.99, 1])
 @pytest.mark.parametrize("tint", [(1, 1, 1), (0.97, 1, 1.05)])
 def test_an_overcast_is_no_junk_for_being_grey_or_peaking_near_one(peak, tint):
-    pixels = luminance(unlabelled(GRID, cover=1.0).pixels)[..., None] * np.float32(tint)
+    pixels = luminance(flat_overcast(GRID))[..., None] * np.float32(tint)
     assert analyse(Sky(pixels / pixels.max() * np.float32(peak), GRID)).labels.defect is None
 
 

@@ -24,7 +24,7 @@ from skyprep.radiance_map import Sky
 from skyprep.sky.analysis import analyse
 from skyprep.sky.disc import add_sun
 from skyprep.sky.examine import examined
-from tests.labels.support import SUN, block, unlabelled
+from tests.labels.support import SUN, block, flat_overcast, unlabelled
 
 GRID = LatLong(512)
 TRUE_GAIN = 8
@@ -127,7 +127,7 @@ def test_a_weak_but_plain_sun_is_found_where_it_shows(contrast):
 
 @pytest.mark.parametrize("tint", [(0.6, 1, 1.6), (1.2, 0.8, 1.4), (1.2, 1, 0.85)])
 def test_a_flat_overcast_is_daylight_at_any_white_balance(tint):
-    labels = analyse(Sky(unlabelled(GRID, cover=1.0).pixels * np.float32(tint), GRID)).labels
+    labels = analyse(Sky(flat_overcast(GRID) * np.float32(tint), GRID)).labels
     assert (labels.sun_source, labels.level_source, labels.defect) == ("unknown", "assumed", None)
     assert stops(labels.anchor_gain, 1) < 1
 

@@ -175,7 +175,8 @@ def _walls(red: Image, blue: Image, edge: Image) -> Mask:
     # Where the sky has the wall's colour, a side has a gap.
     sides = cv2.dilate(straight, np.ones((3 * len(length), 1))) > 0
     outline = sides | (edge > _FAINTEST_ROOF)
-    count, regions = cv2.connectedComponents((~outline).view(np.uint8), connectivity=4)
+    count, numbers = cv2.connectedComponents((~outline).view(np.uint8), connectivity=4)
+    regions = numbers.astype(np.intp)
     y, x = np.nonzero(sides)
     left, right = (
         np.bincount(regions[y, (x + shift) % red.shape[1]], minlength=count) >= len(length) // 2
@@ -183,7 +184,7 @@ def _walls(red: Image, blue: Image, edge: Image) -> Mask:
     )
     walled = left & right
     walled[0] = walled[regions[: len(red) // 9]] = False  # the outline, and the open sky
-    return cv2.dilate(walled[regions.astype(np.intp)].view(np.uint8), np.ones((5, 5))) > 0
+    return cv2.dilate(walled[regions].view(np.uint8), np.ones((5, 5))) > 0
 
 
 def _masts(red: NDArray[Any], valid: Mask, calm: Mask) -> Mask:
