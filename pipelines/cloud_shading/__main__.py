@@ -14,7 +14,7 @@ from skyprep.render.shade import FAR_BEAM_UNIT, WEIGHTS
 from skyprep.render.surroundings import DIFFUSE, FAR_BEAM, FEATURES, OUTWARD, SPREAD_BEAM, SUNLIGHT
 from skyprep.support.threads import in_threads
 
-CLOUDS, SLABS, WIDTH, STEPS, BATCH = 72, 150, 32, 9000, 512
+CLOUDS, SLABS, WIDTH, STEPS, BATCH = 81, 240, 32, 14000, 1024
 
 
 def traced(make: Callable[[int], Examples], count: int, folder: Path) -> list[Tensor]:
@@ -51,10 +51,10 @@ def fit(rows: Tensor, depths: Tensor, truth: Tensor) -> nn.Sequential:
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 0.01, total_steps=STEPS)
     for batch in torch.randint(len(rows), (STEPS, BATCH)):
         found = radiance(network, rows[batch], depths[batch])
-        scale = found.detach() + torch.tensor([0.01, 0.1])
+        scale = found.detach() + torch.tensor([0.012, 0.1])
         optimiser.zero_grad()
         ((found - truth[batch]) / scale).square().mean().backward()
-        nn.utils.clip_grad_norm_(network.parameters(), 1.0)
+        nn.utils.clip_grad_norm_(network.parameters(), 20.0)
         optimiser.step()
         schedule.step()
     return network

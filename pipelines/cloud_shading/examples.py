@@ -44,7 +44,7 @@ def cloud_examples(seed: int) -> Examples:
     rays = unit_vectors(rng.uniform(0, 2 * np.pi, len(ups)), np.arccos(ups))
     rays = rays[optical_depth(layer, rays, _PIXEL_ANGLE) > 0.2]
     grid = DRAFT_GRID if seed % 5 == 4 else FINAL_GRID
-    return _examples(layer, sun, grid, rays[: min(len(rays) // 8 * 8, 1200)], 2, seed)
+    return _examples(layer, sun, grid, rays[: min(len(rays) // 8 * 8, 1200)], 3, seed)
 
 
 def slab_examples(seed: int) -> Examples:
@@ -55,17 +55,30 @@ def slab_examples(seed: int) -> Examples:
     layer = voxel_layer(np.full((2, 2, 2), depth / thickness), corner, spacing, _PHASE)
     sun = Direction(0, rng.uniform(6, 88) * (1 if seed % 3 else -1))
     rays = unit_vectors(rng.uniform(0, 2 * np.pi, 160), np.arccos(rng.uniform(0.12, 1, 160)))
-    return _examples(layer, sun, (32, 1.0), rays, 12, seed)
+    return _examples(layer, sun, (32, 1.0), rays, 48, seed, 11)
 
 
 def _examples(
-    layer: Layer, sun: Direction, size: tuple[int, float], rays: Image, packets: int, seed: int
+    layer: Layer,
+    sun: Direction,
+    size: tuple[int, float],
+    rays: Image,
+    packets: int,
+    seed: int,
+    finer: int = 1,
 ) -> Examples:
     rays = np.ascontiguousarray(rays.T, np.float32)
     hits = march(layer.field, rays, _PIXEL_ANGLE, np.full(rays.shape[1], np.inf, np.float32))
     grid, parts = grid_for([layer], sun, *size), []
     for air in Vacuum(sun=(1.0,), sky=(0.0,)), Vacuum(sun=(0.0,), sky=(1.0,)):
-        rows = surroundings(layer, solve_light([layer], grid, sun, air), rays, _PIXEL_ANGLE, hits)
+        light = solve_light([layer], grid, sun, air)
+        if finer > 1:  # a slab's light is the same in every column, so a coarse solution will do
+            light = light._replace(
+                grid=grid_for([layer], sun, size[0] * finer, size[1]),
+                cells=light.cells.repeat(finer, 1).repeat(finer, 2),
+                sunlight=light.sunlight.repeat(finer, 1),
+            )
+        rows = surroundings(layer, light, rays, _PIXEL_ANGLE, hits)
         rows = rows.transpose(1, 3, 0, 2).reshape(rays.shape[1], len(rows), -1)
         parts.append(np.where(hits.depth.T[..., None] > 0, rows, 0))
     radiance = trace_paths(layer.field, sun.vector, rays, _PIXEL_ANGLE, packets, seed)

@@ -18,7 +18,7 @@ from skyprep.support.threads import run_in_threads
 # Cuts lie at the same heights on every ray, so that sampling leaves no rings, until rays are
 # about as level as `_GRAZING`.
 _NEAR_KM, _FAR_KM, _GRAZING = 0.35, 18.0, 0.04
-_HORIZON_BLUR_DEG, _USUAL_CLOUD_KM = 4.0, 3.0
+_HORIZON_BLUR_DEG, _USUAL_CLOUD_KM = 2.0, 3.0
 _SAMPLES = 3  # of the shadows, in a segment
 _LANE = np.arange(WIDTH, dtype=np.float32)
 

@@ -37,6 +37,7 @@ OCTAVE = np.dtype(
         ("reach", "f4"),  # the most that it and those after it can add
         ("fading", "f4"),  # per km, inside that reach
         ("slope", "f4"),  # of the sum of those before it, along a ray
+        ("leap", "f4"),  # beyond which they say nothing of what lies ahead
         ("regional", "f4"),  # how far the amplitude follows the first octave
     ]
 )
@@ -116,7 +117,8 @@ def probe(field: Field, x: Lanes, y: Lanes, z: Lanes, footprint: Lanes) -> tuple
         if index:
             # Far from cloud the finer octaves fade out, and need not be looked up.
             room = depth + octave.reach
-            clearance = most(clearance, room / (-octave.slope - steepness))
+            leap = least(room / (-octave.slope - steepness), octave.leap)
+            clearance = most(clearance, where(near < 1, 0, leap))
             near = least(near, saturate(room * octave.fading))
             if not any_of(near > 0):
                 break
@@ -140,7 +142,7 @@ def probe(field: Field, x: Lanes, y: Lanes, z: Lanes, footprint: Lanes) -> tuple
     depth = where(edge > blur + blur, depth, where(edge > 0, edge * edge / (blur * 4), edge))
     softness = mix(form.softness[0], form.softness[1], share) + shred
     softness = sqrt(softness * softness + blur * blur + footprint * footprint)
-    clearance = most(clearance, depth / (-form.slope - steepness))
+    clearance = most(clearance, where(near < 1, 0, depth / (-form.slope - steepness)))
     return clearance, depth / softness, mix(form.extinction[0], form.extinction[1], share)
 
 

@@ -51,13 +51,13 @@ def congestus(pick: Pick) -> Recipe:
         detail=(
             Octave(BILLOWS, 1.4 * size, 0.19 * size, 1.2),
             Octave(BILLOWS, 0.42 * size, 0.07 * size, 1.2, warp=0.08),
-            Octave(BILLOWS, 0.12, 0.018, 1.4, warp=0.1),
-            Octave(WISPS, 0.24, 0.07, 0.1, warp=0.1),
-            Octave(WISPS, 0.06, 0.03, 0.2, warp=0.15),
+            Octave(BILLOWS, 0.13, 0.022, 1.3, warp=0.08),
+            Octave(WISPS, 0.24, 0.05, 0.0, warp=0.1),
+            Octave(WISPS, 0.06, 0.022, 0.2, warp=0.15),
         ),
         taper=(0.8 * size, 0.5 * size, 0),
         flatness=6,
-        softness=(0.42, 0.02),
+        softness=(0.3, 0.01),
         shreds=0.8,
         extinction=(90, 170),
         lean=pick(0, 0.3),
@@ -149,10 +149,10 @@ def stratus(pick: Pick) -> Recipe:
 
 def altocumulus(pick: Pick) -> Recipe:
     """Cells and ripples in a thin sheet, coarser in some regions than in others."""
-    size, ripples, cells = pick(0.25, 0.6), pick(0, 1), pick(0.6, 1.1)
+    size, ripples, cells = pick(0.22, 0.55), pick(0, 1), pick(0.8, 1.6)
     return Recipe(
         base=pick(3.2, 5.8),
-        thickness=0.1 + size * 0.3,
+        thickness=0.07 + size * 0.25,
         outline=(
             Octave(SMOOTH, 16, 0.07, vertical=0, stretch=pick(1, 2.5)),
             Octave(WISPS, 6, 0.06, vertical=0, stretch=pick(1.2, 2.2), warp=0.1),
@@ -163,14 +163,14 @@ def altocumulus(pick: Pick) -> Recipe:
             Octave(BILLOWS, size, 0.028 * cells, 1, 0.8, 1.2, warp=0.15, regional=-0.7),
             Octave(BILLOWS, 0.4 * size, 0.02 * cells, 1, 0.8, warp=0.15, regional=0.6),
             Octave(WISPS, 0.6 * size, 0.02, stretch=1.4, warp=0.15),
-            Octave(WISPS, 0.16 * size, 0.012, warp=0.15),
+            Octave(WISPS, 0.16 * size, 0.016, warp=0.15),
         ),
         taper=(0, 0.06, 0),
-        flatness=3.5,
+        flatness=5,
         sag=0.15,
         softness=(0.4, 0.36),
-        extinction=(pick(30, 70), pick(50, 100)),
-        lean=pick(0, 1.5),
+        extinction=(pick(40, 90), pick(60, 120)),
+        lean=pick(0, 0.8),
         step=0.016,
         levels=6,
         upright=0.75,
@@ -182,7 +182,7 @@ def cirrus(pick: Pick) -> Recipe:
     turn, tangle, combed = pick(-1.1, 1.1), pick(0.2, 0.5), pick(2, 6)
     return Recipe(
         base=pick(7.5, 10),
-        thickness=0.6,
+        thickness=0.45,
         outline=(
             Octave(SMOOTH, 40, 0.3, vertical=0, stretch=2),
             Octave(WISPS, 11, 0.3, vertical=3, stretch=pick(1.3, 3), warp=0.2),
@@ -192,13 +192,14 @@ def cirrus(pick: Pick) -> Recipe:
             Octave(WISPS, 0.9, 0.14, 1, 0.6, combed, turn, tangle, regional=0.5),
             Octave(WISPS, 0.8, 0.07, 1, 0.8, 1.3, 0, 0.15, regional=-0.8),
             Octave(WISPS, 0.24, 0.09, 1, 0.25, 1.5 * combed, turn, tangle, regional=0.3),
+            Octave(WISPS, 0.07, 0.05, 1, 0.1, 1.5 * combed, turn, tangle),
         ),
         taper=(0, 0, 0),
-        flatness=14,
-        softness=(2.4, 2.2),
-        extinction=(pick(1.5, 3), pick(2, 4)),
+        flatness=20,
+        softness=(2.0, 1.8),
+        extinction=(pick(2.5, 6), pick(3, 7)),
         lean=pick(1, 3),
-        step=0.07,
+        step=0.05,
         levels=3,
         upright=0.95,
         phase=ICE,

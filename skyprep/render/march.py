@@ -79,13 +79,17 @@ def _march(
         rung, total, count = load(steps, 0), spread(0), 0
         going = t < end
         while any_of(going) and count < _MOST_STEPS:
-            spacing = (t + origin) * growth
-            rung += most(floor(least(clearance / spacing, 0.2 / growth)), floor(1 + 0.7 * total))
-            onward = where(going, least(origin * exp(rung * growth) - origin, end), t)
+            leap = floor(least(clearance / ((t + origin) * growth), 0.2 / growth))
+            stride = floor(1 + 0.7 * total)
+            rungs = most(leap, stride)
+            onward = where(going, least(origin * exp((rung + rungs) * growth) - origin, end), t)
             at = where(going, onward, 1e-3)  # an idle lane waits in clear air, which is cheap
-            clearance, filled, extinction = probe(
-                field, x * at, y * at, z * at, onward * pixel_angle
-            )
+            ahead, filled, extinction = probe(field, x * at, y * at, z * at, onward * pixel_angle)
+            # A leap that lands in cloud is taken back, and tried at half the length.
+            overshot = (leap > stride) & (filled > 0)
+            clearance = where(overshot, least(clearance, onward - t) * 0.5, ahead)
+            rung += where(overshot, 0, rungs)
+            onward, filled = where(overshot, t, onward), where(overshot, fill, filled)
             depth = mean_fill(fill, filled) * extinction * (onward - t)
             if any_of(depth > 0):
                 for row, value in enumerate((t, onward, fill, filled, depth)):

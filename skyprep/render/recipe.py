@@ -12,7 +12,8 @@ from skyprep.render.phase import DROPLETS, Phase
 
 _EDDY_KM_PER_S = 0.0012  # of an eddy 1 km wide. Smaller ones go as its cube root (Kolmogorov).
 _REACH = 2.4  # deviations of noise: the rare peaks beyond are cut off
-_SLOPE = 2.2  # of noise along a line, for a unit of amplitude times frequency
+_LEAP = 0.11  # wavelengths
+_SLOPE = 2.6  # of noise along a line, for a unit of amplitude times frequency
 
 
 class Octave(NamedTuple):
@@ -88,6 +89,8 @@ class Recipe:
             slopes[:-1] + self.taper[2] * 2 / self.thickness,
             slopes[-1],
         )
+        leaps = np.minimum.accumulate([_LEAP * each.wavelength for each in self.outline])
+        octaves["leap"][1:] = leaps[np.minimum(np.arange(len(octaves) - 1), len(leaps) - 1)]
         form["outline_octaves"], bumps = len(self.outline), reaches[len(self.outline)]
         form["floor"] = max(self.base - bumps[0] / self.flatness - self.sag * self.thickness, 0.05)
         form["ceiling"] = self.base + self.thickness + bumps[1] / self.flatness

@@ -103,7 +103,7 @@ class Weather:
         """Return this seed's day. One layer may have no cover: it makes up the total."""
         rng = np.random.default_rng([self.seed, 0])
         pick = picker(rng, self.truncation)
-        haze, wind = math.exp(pick(math.log(0.035), math.log(0.2))), pick(4, 11)
+        haze, wind = math.exp(pick(math.log(0.025), math.log(0.15))), pick(4, 11)
         azimuth, cloudiness = rng.uniform(0, 360), pick(0, 1)
         shares, odds = rng.uniform(0.25, 0.6, MOST_LAYERS), np.array([day[0] for day in _DAYS])
         place = (int(self.seed) * _GOLDEN % 2**32 / 2**32 + 0.15) % 1
