@@ -67,7 +67,10 @@ class Controls:
             raise SkyError("--blend needs a second seed. Give it with --blend-seed.")
         if self.preset is not None:
             object.__setattr__(self, "preset", preset_name(self.preset))
-        Weather(clouds=self._layers(), haze=self.haze, wind=self._wind())  # it refuses bad values
+        layers = self._layers()
+        if self.cloud_mask and layers and layers[0][1] is not None:
+            raise SkyError(f"the mask says where the {layers[0][0]} goes. Leave out its cover.")
+        Weather(clouds=layers, haze=self.haze, wind=self._wind())  # it refuses bad values
 
     def sun_direction(self) -> Direction | None:
         """Return the sun that is asked for, directly, by a time and a site, or by the preset."""
@@ -135,7 +138,7 @@ class Controls:
         if layers is None and preset.clouds:
             layers = tuple((kind, None if amount_given else own) for kind, own in preset.clouds)
         if not amount_given and all(own is None for _, own in layers or ()):
-            cover = (preset.cover or None) if self.clouds else preset.cover
+            cover = (preset.total_cover or None) if self.clouds else preset.cover
         return replace(
             self,
             clouds=layers,
@@ -147,7 +150,7 @@ class Controls:
     def _layers(self) -> Layers | None:
         clouds = self.clouds
         if isinstance(clouds, str):
-            clouds = re.split("[,+;]", clouds)
+            clouds = re.split("[,+;]", clouds.strip(", "))
         if isinstance(clouds, Mapping):
             clouds = list(clouds.items())
         return None if clouds is None else tuple(map(_layer, clouds))

@@ -1,10 +1,11 @@
 """From controls to a sky, with the sky engine or a trained model."""
 
+import json
 from dataclasses import replace
 from pathlib import Path
-from typing import NotRequired, TypedDict, cast
+from typing import NotRequired, TypedDict
 
-from pydantic import JsonValue
+import numpy as np
 
 from skymodel.controls import Controls
 from skymodel.scenes import DOME_WIDTH, DRAFT_WIDTH, conditions_of, scene_of
@@ -104,6 +105,8 @@ class Generator:
             if not self.conditioned:
                 return None, None
             controls.check_sun(sun, self.lowest_sun, "this model")
+            if not self.model.sampler.draws_clouds(controls):
+                _, cover = conditions_of(replace(controls, sun=sun, at=None, site=None))
         return sun, None if controls.cloud_mask else cover
 
     def _described(
@@ -112,7 +115,7 @@ class Generator:
         record = GenerateRecord(
             model=self.model.settings.model if self.model else ENGINE,
             cloud_cover=cover,
-            seed=int(controls.seed),
+            seed=controls.seed,
             truncation=controls.truncation,
             blend_seed=controls.blend_seed,
             blend=controls.blend,
@@ -124,10 +127,11 @@ class Generator:
             record["clouds"] = [list(layer) for layer in weather.clouds or ()]
             record["haze"], record["wind"] = weather.haze, list(weather.wind or ())
             record["open_sun"] = weather.open_sun
+        plain = json.loads(json.dumps(record, default=np.generic.item))  # NumPy's numbers too
         return replace(
             metadata,
             captured_at=controls.at,
             site=controls.site,
             north_known=controls.at is not None,
-            provenance={"generate": cast(JsonValue, record)},
+            provenance={"generate": plain},
         )

@@ -40,8 +40,6 @@ class Trained:
         clear = replace(
             controls, cloud_cover=0.0, cloud_mask=None, clouds=None, wind=None, open_sun=None
         )
-        if not (controls.cloud_mask or controls.clouds):
-            controls = replace(controls, cloud_cover=sampler.conditions(controls)[1])
         grid = Stereographic(DRAFT_WIDTH if draft else DOME_WIDTH)
         theirs = reproject(sampler.sample(clear, self.device).dome, grid)
         scene = scene_of(controls, draft=draft)

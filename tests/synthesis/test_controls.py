@@ -7,7 +7,7 @@ from PIL import Image
 from skymodel import CloudMask, Controls, Generator
 from skymodel.cli.generate import KINDS
 from skymodel.presets import PRESETS
-from skyprep import CLOUD_KINDS, Direction, Stereographic, read_sky
+from skyprep import CLOUD_KINDS, Direction, SkyError, Stereographic, read_sky
 
 TINY = ["--size", "16"]
 
@@ -57,6 +57,14 @@ def test_each_option_overrides_its_part_of_a_preset_and_no_other():
     assert Controls(preset="clear", clouds="cirrus").weather().cover is None
     mask = CloudMask(np.ones((8, 8), np.float32), Stereographic(8))
     assert Controls(preset="storm", cloud_mask=mask).weather().cover is None
+    with pytest.raises(SkyError, match="Leave out its cover"):
+        Controls(clouds="storm:0.5", cloud_mask=mask)
+
+
+def test_numpys_numbers_serve_as_controls():
+    controls = Controls(seed=np.int64(3), haze=np.float32(0.25), cloud_cover=np.float32(0))
+    record = Generator().render(controls).metadata.provenance["generate"]
+    assert (record["seed"], record["haze"]) == (3, 0.25)
 
 
 def test_the_file_records_the_weather_that_was_asked_for(generate):

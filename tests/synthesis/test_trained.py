@@ -39,12 +39,13 @@ def test_a_mask_puts_the_engines_clouds_before_a_models_clear_sky_and_sun(sunny,
 
 
 def test_skynet_takes_the_engines_kinds_and_they_hide_its_sun(sunny):
-    controls = Controls(sun=SUN, clouds="stratus", cloud_cover=1)
+    controls = Controls(sun=SUN, clouds="stratus:1")
     generator = Generator(RUNS / "skynet")
     dome, cloud = generator.dome(controls, draft=True)
     assert cloud.mean() > 0.9
     assert dome.metadata.sun.irradiance[1] < 0.1
-    assert dome.metadata.provenance["generate"]["clouds"][0][0] == "stratus"
+    record = dome.metadata.provenance["generate"]
+    assert (record["clouds"], record["cloud_cover"]) == ([["stratus", 1]], 1)
     with pytest.raises(SkyError, match="Use `Generator`"):
         load_model(RUNS / "skynet").sample(Controls(clouds="stratus"))
 

@@ -20,6 +20,7 @@ class ClearSkySampler(DomeSampler):
 
     def draws_clouds(self, controls: Controls) -> bool:
         """A run with a filter of its own may have been shown clouds."""
-        if controls.cloud_mask or controls.cloud_options():
+        knows_clouds = bool(self.settings.where) and not controls.cloud_options()
+        if controls.cloud_mask or controls.clouds:
             return False
-        return not controls.cloud_cover or bool(self.settings.where)
+        return knows_clouds or not controls.cloud_cover
