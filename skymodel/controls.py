@@ -87,7 +87,7 @@ class Controls:
             seed=self.seed,
             cover=asked.cloud_cover,
             clouds=asked._layers(),
-            mask=mask and (mask.values.clip(0, 1), mask.projection),
+            mask=(mask.values, mask.projection) if mask else None,
             haze=asked.haze,
             wind=self._wind(),
             open_sun=bool(asked.open_sun),

@@ -133,6 +133,7 @@ def test_the_keyboard_paints_erases_and_undoes_and_a_reload_keeps_it(page):
 
 
 def test_a_touch_on_the_suns_path_sets_the_time_and_night_is_explained(page):
+    page.fill("#cover", "0")
     page.get_by_label("Place and time").check()
     page.wait_for_selector("#hours text")
     page.touchscreen.tap(*on_dome(page, 0, 0.24))

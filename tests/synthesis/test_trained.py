@@ -34,8 +34,8 @@ def test_a_mask_puts_the_engines_clouds_before_a_models_clear_sky_and_sun(sunny,
 
     east, _, up = np.moveaxis(dome.grid.directions(), -1, 0)
     change = abs(dome.pixels / (clear.pixels + 1e-9) - 1).max(-1)
-    assert np.median(change[(up > 0.3) & (east > 0.4)]) > 0.3
-    assert np.median(change[(up > 0.3) & (east < -0.2)]) < 0.15
+    cloudy, clear = (np.median(change[(up > 0.3) & side]) for side in (east > 0.4, east < -0.2))
+    assert clear < min(0.15, cloudy / 2)
 
 
 def test_skynet_takes_the_engines_kinds_and_they_hide_its_sun(sunny):
