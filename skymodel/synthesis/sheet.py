@@ -57,12 +57,14 @@ def _cell(render: Render) -> Picture:
     gain, azimuth = exposure_for(dome.pixels), sun.direction.azimuth if sun else 0
     headings = [Direction(azimuth + turn, _PITCH_DEG) for turn in _TURNS_DEG]
     views = in_threads(lambda heading: _view(render, panorama, heading), headings)
-    parts = [*views, (add_sun(dome, sun) if sun else dome).pixels]
+    # As a photographer would, go halfway from the whole sky's exposure to each view's own.
+    parts = [tonemap(view, np.sqrt(gain * exposure_for(view))) for view in views]
+    parts.append(tonemap((add_sun(dome, sun) if sun else dome).pixels, gain))
 
     cell = pictures.new("RGB", (2 * (_WIDTH + _GAP) + _DOME.width, _HEIGHT + _CAPTION))
     for index, part in enumerate(parts):
         corner = index * (_WIDTH + _GAP), (_HEIGHT - len(part)) // 2
-        cell.paste(pictures.fromarray(tonemap(part, gain)), corner)
+        cell.paste(pictures.fromarray(part), corner)
     title, details = _caption(render.metadata)
     pen = ImageDraw.Draw(cell)
     pen.text((4, _HEIGHT + 3), title, "white", ImageFont.load_default(15))

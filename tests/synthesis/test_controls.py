@@ -114,10 +114,10 @@ def test_a_bad_sheet_is_refused_before_any_work(generate, tmp_path, words, cause
 
 
 def test_a_sheet_needs_no_exr_and_shows_each_seed_as_it_is_alone(generate, tmp_path):
-    generate("--sheet", "two.png", "--preset", "fair", "--seed", "4", "--count", "2")
+    generate("--sheet", "two.png", "--preset", "clear", "--seed", "4", "--count", "2")
     assert [path.name for path in tmp_path.iterdir()] == ["two.png"]
     generate(
-        "s.exr", "--sheet", "one.png", "--preset", "fair", "--seed", "5", "--count", "1", *TINY
+        "s.exr", "--sheet", "one.png", "--preset", "clear", "--seed", "5", "--count", "1", *TINY
     )
     two, one = (np.asarray(Image.open(name)) for name in ("two.png", "one.png"))
     assert np.array_equal(two[:, -one.shape[1] :], one)

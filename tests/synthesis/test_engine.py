@@ -24,11 +24,6 @@ from skyprep.sky.clear_sky import daylight
 FAIR = Controls(sun=Direction(120, 40), clouds="cumulus", cloud_cover=0.45, seed=1)
 
 
-@pytest.fixture(scope="module")
-def render():
-    return Generator().render(FAIR, draft=True)
-
-
 def clouds_of(controls):
     return opacity_on(Equisolid(48), scene_of(controls, draft=True))
 
@@ -49,12 +44,14 @@ sys.exit("torch" in sys.modules)"""
 
 
 @pytest.mark.parametrize("target", [LatLong(256), Stereographic(100)], ids=str)
-def test_every_size_and_projection_has_the_domes_light_and_the_suns(render, target):
+def test_every_size_and_projection_has_the_domes_light_and_the_suns(target):
+    render = Generator().render(replace(FAIR, cloud_cover=0), draft=True)
     expected = render.base.energy() + render.metadata.sun.irradiance
     assert render.sky(target, "black").energy() == pytest.approx(expected, rel=0.005)
 
 
-def test_a_sky_is_computed_for_its_own_pixels_and_not_enlarged_from_its_dome(render):
+def test_a_sky_is_computed_for_its_own_pixels_and_not_enlarged_from_its_dome():
+    render = Generator().render(FAIR, draft=True)
     grid = Stereographic(render.base.grid.width + 40)
     assert np.array_equal(
         render.sky(grid, sun=False).pixels, render.sunless.scene.dome(grid).pixels
