@@ -21,6 +21,7 @@ _MOST_SUN_OVER_SKY = 300.0  # Clean mountain air gives 30.
 # the sun into a blur as bright as the second. Real ones reach 850.
 _LEAST_CONTRAST, _BRIGHTEST_VEIL = 12.0, 1000.0
 _BRIGHTEST_PLATEAU, _BRIGHTEST_LINING = 100.0, 200.0  # of cloud with no disc. Real ones reach 150.
+_BRIGHTEST_PINHOLE = 30.0  # in rendered closed cloud. Real discs show through it with over 70.
 # Over the median too: only the sun has so bright a surround.
 _BRIGHT_AUREOLE, _ELSEWHERE_DEG = 6.0, 25.0
 # A veil that takes a disc's light takes its aureole's too. Amid one of over the first times the
@@ -41,6 +42,8 @@ def visible_sun(spot: Spot, view: View, skylight: float, *, faint: bool) -> Find
     brightest_cloud = _BRIGHTEST_PLATEAU if spot.flat_topped else _BRIGHTEST_LINING
     cut = spot.capped or spot.bleached or contrast > brightest_cloud
     if (spot.smeared or (faint and spot.blunt)) and not cut and view.is_cloudy_near(sun):
+        return None
+    if contrast < _BRIGHTEST_PINHOLE and not cut and view.is_overcast():
         return None
     clipped = spot.flat_topped and strength < _FULL_STRENGTH
     # An aureole with its centre elsewhere shows up a window or a lamp.
