@@ -18,7 +18,8 @@ ORDER = {
         formats batch identity camera capture domes pyramid render simulate inspection cli
         __main__""".split(),
     "skymodel": """hardware encoding settings training_skies cloud_mask presets controls scenes nn
-        data objectives models storage run training synthesis evaluation studio cli __main__""".split(),
+        data objectives models storage run training synthesis evaluation studio cli
+        __main__""".split(),
 }
 SHARED_PLUMBING = ("skyprep.support.", "skyprep.cli.framework", "skyprep.cli.options")
 # The paths that the manual of 0.1.0 showed.

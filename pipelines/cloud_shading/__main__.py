@@ -1,4 +1,4 @@
-"""`python -m pipelines.cloud_shading FOLDER`: trace examples into the folder, and fit the weights."""
+"""`python -m pipelines.cloud_shading FOLDER`: trace examples into it, and fit the weights."""
 
 import sys
 from collections.abc import Callable
@@ -9,15 +9,19 @@ import torch
 from safetensors.torch import save_file
 from torch import Tensor, nn
 
-from pipelines.cloud_shading.examples import Examples, cloud_examples, slab_examples
+from pipelines.cloud_shading.examples import Examples, cloud_examples, heap_examples, slab_examples
 from skyprep.render.shade import FAR_BEAM_UNIT, WEIGHTS
 from skyprep.render.surroundings import DIFFUSE, FAR_BEAM, FEATURES, OUTWARD, SPREAD_BEAM, SUNLIGHT
 from skyprep.support.threads import in_threads
 
-CLOUDS, SLABS, WIDTH, STEPS, BATCH = 81, 240, 32, 14000, 1024
+WIDTH, STEPS, BATCH = 44, 16000, 1024
+# How many of each, and the weight of their rays: those with more paths are less noisy.
+SETS = (cloud_examples, 72, 1.0), (heap_examples, 30, 3.0), (slab_examples, 240, 8.0)
 
 
-def traced(make: Callable[[int], Examples], count: int, folder: Path) -> list[Tensor]:
+def traced(
+    make: Callable[[int], Examples], count: int, weight: float, folder: Path
+) -> list[Tensor]:
     def one(seed: int) -> list[np.ndarray]:
         path = folder / f"{make.__name__}_{seed}.npz"
         if not path.exists():
@@ -25,7 +29,8 @@ def traced(make: Callable[[int], Examples], count: int, folder: Path) -> list[Te
         return list(np.load(path).values())
 
     parts = zip(*in_threads(one, range(count)), strict=True)
-    return [torch.from_numpy(np.concatenate(part)) for part in parts]
+    tensors = [torch.from_numpy(np.concatenate(part)) for part in parts]
+    return [*tensors, torch.full((len(tensors[0]), 1), weight)]
 
 
 def radiance(network: nn.Module, rows: Tensor, depths: Tensor) -> Tensor:
@@ -41,7 +46,7 @@ def radiance(network: nn.Module, rows: Tensor, depths: Tensor) -> Tensor:
     return torch.zeros(len(depths), 2).index_add(0, ray, seen * source)
 
 
-def fit(rows: Tensor, depths: Tensor, truth: Tensor) -> nn.Sequential:
+def fit(rows: Tensor, depths: Tensor, truth: Tensor, weights: Tensor) -> nn.Sequential:
     """The error is relative to the prediction, so noise in the paths cannot bias it."""
     torch.manual_seed(0)
     layers = nn.Linear(FEATURES, WIDTH), nn.Linear(WIDTH, WIDTH), nn.Linear(WIDTH, 4)
@@ -53,8 +58,8 @@ def fit(rows: Tensor, depths: Tensor, truth: Tensor) -> nn.Sequential:
         found = radiance(network, rows[batch], depths[batch])
         scale = found.detach() + torch.tensor([0.012, 0.1])
         optimiser.zero_grad()
-        ((found - truth[batch]) / scale).square().mean().backward()
-        nn.utils.clip_grad_norm_(network.parameters(), 20.0)
+        (((found - truth[batch]) / scale).square() * weights[batch]).mean().backward()
+        nn.utils.clip_grad_norm_(network.parameters(), 60.0)
         optimiser.step()
         schedule.step()
     return network
@@ -62,7 +67,7 @@ def fit(rows: Tensor, depths: Tensor, truth: Tensor) -> nn.Sequential:
 
 def main(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    sets = traced(cloud_examples, CLOUDS, folder), traced(slab_examples, SLABS, folder)
+    sets = [traced(*each, folder) for each in SETS]
     layers = fit(*(torch.cat(pair) for pair in zip(*sets, strict=True)))[::2]
     packed = (torch.cat([layer.weight, layer.bias[:, None]], 1).detach() for layer in layers)
     save_file({str(index): weights for index, weights in enumerate(packed)}, WEIGHTS)

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy import ndimage
 
 from pipelines.cloud_shading.paths import ASYMMETRY, trace_paths
 from pipelines.cloud_shading.vacuum import Vacuum
@@ -45,6 +46,24 @@ def cloud_examples(seed: int) -> Examples:
     rays = rays[optical_depth(layer, rays, _PIXEL_ANGLE) > 0.2]
     grid = DRAFT_GRID if seed % 5 == 4 else FINAL_GRID
     return _examples(layer, sun, grid, rays[: min(len(rays) // 8 * 8, 1200)], 3, seed)
+
+
+def heap_examples(seed: int) -> Examples:
+    """One rough cloud of voxels, alone in the sky."""
+    rng, shape = np.random.default_rng([seed, 1]), np.array([64, 64, 36])
+    noises = [ndimage.gaussian_filter(rng.normal(size=shape), width) for width in (6, 2.5, 1)]
+    rough = sum(each / each.std() * rng.uniform(0.04, 0.2) for each in noises)
+    places = (np.indices(shape).T / shape * 2 - 1).T
+    inside = 0.7 - np.linalg.norm(places, axis=0) + rough
+    water = np.clip(inside / rng.uniform(0.05, 0.5), 0, 1) * (1.3 + places[2] * rng.random())
+    spacing = rng.uniform(0.015, 0.04) * np.array([1, 1, rng.uniform(0.7, 1.5)])
+    corner = rng.uniform([-3, -3, 0.4], [1.5, 1.5, 1.5])
+    layer = voxel_layer(np.pad(water, 1) * np.exp(rng.uniform(2.3, 4.6)), corner, spacing, _PHASE)
+    rays = corner + rng.random((6000, 3)) * shape * spacing
+    rays /= np.linalg.norm(rays, axis=1, keepdims=True)
+    rays = rays[optical_depth(layer, rays, _PIXEL_ANGLE) > 0.1][:400]
+    sun = Direction(rng.uniform(0, 360), rng.uniform(8, 70))
+    return _examples(layer, sun, FINAL_GRID, rays, 6, seed)
 
 
 def slab_examples(seed: int) -> Examples:

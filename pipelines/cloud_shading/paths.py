@@ -24,7 +24,7 @@ from skyprep.support.kernels import inlined, kernel, outlined
 ASYMMETRY = 0.85
 # After so many turns a path has forgotten its direction, and a thinner cloud of a smaller
 # asymmetry does as well (van de Hulst's similarity).
-_EXACT_TURNS, _LATER_ASYMMETRY = 8, 0.5
+_EXACT_TURNS, _LATER_ASYMMETRY = 13, 0.6
 _DICE = 1 << 18
 _Vector = tuple[Lanes, Lanes, Lanes]
 
@@ -68,6 +68,8 @@ def _trace(
                 if turn:
                     skylit += where(alive & (left > 0) & (way[2] > 0), 1, 0)
                 alive = alive & (left < 1e-9)
+                if turn == _EXACT_TURNS - 1:  # the sun's side of this turn is thinned already
+                    thinning = (1 - ASYMMETRY) / (1 - _LATER_ASYMMETRY)
                 opaque = where(alive, 8 / thinning, 0)
                 shade = (opaque - _fly(field, place, towards, opaque, pixel_angle)[1]) * thinning
                 cosine = way[0] * sun[0] + way[1] * sun[1] + way[2] * sun[2]

@@ -1,4 +1,4 @@
-"""Aerial perspective: the air's own light between the eye and any point, with the clouds' shadows."""
+"""Aerial perspective: the air's light between the eye and any point, with the clouds' shadows."""
 
 from typing import NamedTuple
 
@@ -36,7 +36,7 @@ class Aerial(NamedTuple):
 
 
 def aerial_table(air: Air, sun: Direction, light: Light | None, size: tuple[int, ...]) -> Aerial:
-    """`size` is the number of elevations, of the clear air's azimuths, of shadows', and of edges."""
+    """`size` counts elevations, the clear air's azimuths, the shadows' azimuths, and cuts."""
     rows, terms, columns, edges = size
     elevations = np.linspace(0, 1, rows) ** 2 * np.pi / 2
     km = _NEAR_KM * np.expm1(np.linspace(0, np.log1p(_FAR_KM / _NEAR_KM), edges - 1))

@@ -18,8 +18,8 @@ from skyprep.support.arrays import Floats, Image
 from skyprep.support.kernels import kernel
 
 _LARGEST_EIGENVALUE = 2.0
-_ERROR = 0.05
-_COARSEST, _SLOWEST_FINE = 100, 0.08
+_ERROR, _FINE_ERROR = 0.004, 0.05  # that an iteration leaves of what it began with
+_COARSEST, _SLOWEST_FINE = 60, 0.08
 
 
 class Boundaries(NamedTuple):
@@ -89,7 +89,7 @@ def _solve(
     boundaries: Boundaries,
     slowest: float,
 ) -> tuple[list[_Ladders], Image]:
-    """Return the source function. A fine grid starts from a coarser one, which has the slow modes."""
+    """Return the source function. A fine grid takes its slow modes from a coarser one."""
     axes = [_ladders(axis, extinction, levels, widths) for axis in range(3)]
     _open(axes[0], 0, boundaries.albedo, boundaries.ground)
     _open(axes[0], 1, boundaries.sky_albedo, boundaries.sky[:, None])
@@ -97,20 +97,20 @@ def _solve(
     for ladders, order in zip(axes, _ORDERS, strict=True):
         _factor(ladders, diagonal.transpose(order))
 
-    source = np.zeros_like(first)
+    source, error = np.zeros_like(first), _ERROR
     if first.shape[2] > _COARSEST:
         coarse, ground = _halved(extinction), _halved(boundaries.ground[None])[0]
         lit = _halved(first * (extinction + 1e-4)) / (coarse + 1e-4)
         ends = boundaries._replace(sky=boundaries.sky[::2], ground=ground)
         guess = _solve(coarse, lit, levels, widths[::2] + widths[1::2], ends, slowest)[1]
         source = np.stack([cv2.resize(level, None, fx=2, fy=2) for level in guess])
-        slowest = max(slowest, _SLOWEST_FINE)
+        slowest, error = max(slowest, _SLOWEST_FINE), _FINE_ERROR
 
     first = first * extinction / (extinction + levels.straying[:, None, None].astype(np.float32))
     total = first.copy()
     centre, radius = (_LARGEST_EIGENVALUE + slowest) / 2, (_LARGEST_EIGENVALUE - slowest) / 2
     keep, gain, ratio = 0.0, 1 / centre, radius / centre
-    for _ in range(round(np.arccosh(1 / _ERROR) / np.arccosh(centre / radius))):
+    for _ in range(round(np.arccosh(1 / error) / np.arccosh(centre / radius))):
         for ladders, order in zip(axes, _ORDERS, strict=True):
             _sweep(ladders, source.transpose(order), total.transpose(order))
         flat = (each.ravel() for each in (source, change, total, first, diagonal))

@@ -114,15 +114,27 @@ def cloud_extinction(grid: Grid, layers: Sequence[Layer]) -> Image:
     heights = middles(grid.heights)
     cells = np.zeros((len(heights), len(places), len(places)), np.float32)
 
+    fields = [_filtered(layer.field, widths.min()) for layer in layers]
+
     def fill(level: int) -> None:
-        for layer in layers:
+        for layer, field in zip(layers, fields, strict=True):
             if layer.span[0] < heights[level] < layer.span[1]:
                 turned = 1 - layer.phase.asymmetry
                 arguments = grid.sunward, places, widths, heights[level], turned
-                _rasterise(layer.field, *arguments, cells[level])
+                _rasterise(field, *arguments, cells[level])
 
     run_in_threads(fill, range(len(heights)))
     return cells
+
+
+def _filtered(field: Field, km: float) -> Field:
+    """Noise leaves out what is finer than a cell by itself, but voxels must be blurred."""
+    if not field.voxels.size:
+        return field
+    from scipy.ndimage import gaussian_filter  # slow to import
+
+    widths = 0.4 * km * field.form["voxels_per_km"][0, :2]
+    return field._replace(voxels=gaussian_filter(field.voxels, widths, axes=(0, 1)))
 
 
 @kernel()
@@ -181,7 +193,7 @@ def _towards_sun(
     depths: Image,
     chords: Image,
 ) -> None:
-    """Walk from each cell of a level to the sun. Sum the depth beyond it, and note its own chord."""
+    """Walk from each cell of a level to the sun, for its own chord and the depth beyond."""
     levels, columns, rows = extinction.shape
     for first in range(columns):
         level, column, total = start, first, depths[first]

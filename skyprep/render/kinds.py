@@ -12,24 +12,24 @@ Pick = Callable[[float, float], float]
 
 def cumulus(pick: Pick) -> Recipe:
     """From flat, ragged shreds to firm heaps."""
-    size, ragged, firm = pick(0.6, 1.3), pick(0.9, 1.4), pick(0, 1)
+    size, ragged, firm = pick(0.8, 1.7), pick(0.8, 1.2), pick(0.1, 1)
     return Recipe(
-        base=pick(1.3, 2.4),
-        thickness=size * (0.5 + 0.55 * firm),
+        base=pick(1.1, 2.0),
+        thickness=size * (0.42 + 0.48 * firm),
         outline=(
             Octave(SMOOTH, 14 * size, 0.11 * size, vertical=0, stretch=pick(1, 2)),
-            Octave(SMOOTH, 2.8 * size, 0.22 * size, vertical=0.3),
+            Octave(SMOOTH, 2.8 * size, 0.25 * size, vertical=0.3),
         ),
         detail=(
-            Octave(BILLOWS, 0.6 * size, 0.085 * size, 1.1, vertical=1.5 - firm / 2),
-            Octave(BILLOWS, 0.19 * size, 0.035 * size, 1.2, warp=0.1, regional=0.3),
+            Octave(BILLOWS, 0.55 * size, 0.07 * size, 1.2, vertical=1.5 - firm / 2),
+            Octave(BILLOWS, 0.17 * size, 0.03 * size, 1.3, warp=0.1, regional=0.3),
             Octave(WISPS, 0.26, 0.05 * ragged, 0.9 - 0.5 * firm, stretch=1.3, warp=0.1),
             Octave(WISPS, 0.08, 0.03 * ragged, 0.9 - 0.4 * firm, stretch=1.3, warp=0.15),
             Octave(WISPS, 0.025, 0.014 * ragged, 0.9 - 0.4 * firm, warp=0.15),
         ),
         taper=(0.1 * size, 0.4 * size, 0),
         flatness=4.5,
-        softness=(0.5 - 0.2 * firm, 0.32 - 0.24 * firm),
+        softness=(0.46 - 0.2 * firm, 0.3 - 0.25 * firm),
         shreds=0.35,
         extinction=(70 + 20 * firm, 90 + 50 * firm),
         lean=pick(0, 0.8),
@@ -95,7 +95,7 @@ def storm(pick: Pick) -> Recipe:
 
 
 def stratocumulus(pick: Pick) -> Recipe:
-    size, rolls, soft = pick(0.8, 1.8), pick(1.2, 2.4), pick(0.3, 0.55)
+    size, rolls, soft = pick(0.7, 1.7), pick(1.0, 2.0), pick(0.25, 0.55)
     return Recipe(
         base=pick(1.2, 2.4),
         thickness=pick(0.45, 0.8),
@@ -105,9 +105,9 @@ def stratocumulus(pick: Pick) -> Recipe:
             Octave(BILLOWS, 0.9 * size, 0.09, vertical=0.6, stretch=rolls**0.5, warp=0.15),
         ),
         detail=(
-            Octave(WISPS, 0.9, 0.08, vertical=2.5, stretch=1.4, warp=0.1),
-            Octave(BILLOWS, 0.22, 0.028, vertical=1.5, warp=0.15, regional=0.8),
-            Octave(WISPS, 0.2, 0.036, vertical=1.5, stretch=1.3, warp=0.15),
+            Octave(WISPS, 0.9, 0.07, vertical=pick(1, 2.5), stretch=rolls**0.5, warp=0.1),
+            Octave(BILLOWS, 0.26, 0.042, vertical=1.2, warp=0.1, regional=0.6),
+            Octave(WISPS, 0.2, 0.03, vertical=1.3, stretch=1.2, warp=0.15),
             Octave(WISPS, 0.055, 0.018, warp=0.15),
         ),
         taper=(0.25, 0.75, 0),
@@ -149,13 +149,13 @@ def stratus(pick: Pick) -> Recipe:
 
 def altocumulus(pick: Pick) -> Recipe:
     """Cells and ripples in a thin sheet, coarser in some regions than in others."""
-    size, ripples, cells = pick(0.22, 0.55), pick(0, 1), pick(0.8, 1.6)
+    size, ripples, cells = pick(0.28, 0.8), pick(0, 1), pick(0.6, 1.4)
     return Recipe(
-        base=pick(3.2, 5.8),
+        base=pick(3.0, 5.2),
         thickness=0.07 + size * 0.25,
         outline=(
-            Octave(SMOOTH, 16, 0.07, vertical=0, stretch=pick(1, 2.5)),
-            Octave(WISPS, 6, 0.06, vertical=0, stretch=pick(1.2, 2.2), warp=0.1),
+            Octave(SMOOTH, 20, 0.1, vertical=0, stretch=pick(1, 2.5)),
+            Octave(WISPS, 7, 0.065, vertical=0, stretch=pick(1.2, 2.2), warp=0.1),
             Octave(WISPS, 1.7, 0.035, vertical=0, stretch=1.4, warp=0.1),
             Octave(SMOOTH, 1.6 * size, 0.025 * ripples, 1, 0, 5, 1.4, 0.15, regional=0.8),
         ),
@@ -168,7 +168,7 @@ def altocumulus(pick: Pick) -> Recipe:
         taper=(0, 0.06, 0),
         flatness=5,
         sag=0.15,
-        softness=(0.4, 0.36),
+        softness=(0.48, 0.44),
         extinction=(pick(40, 90), pick(60, 120)),
         lean=pick(0, 0.8),
         step=0.016,

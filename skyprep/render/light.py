@@ -1,4 +1,4 @@
-"""The light in and between the clouds: the sun's beam, and what they, the air and the ground spread."""
+"""The light in and between the clouds: the sun's beam, and the diffuse light."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -26,7 +26,8 @@ class Light(NamedTuple):
     grid: Grid
     cells: Image
     """Levels × columns × rows × 8: RGB mean diffuse radiance; at `BEAM`, the share of the sun's
-    beam that is left; and from `FLUX`, v to east, north and up, summed over RGB; and the clouds' transport `EXTINCTION`."""
+    beam that is left; from `FLUX`, v to east, north and up, summed over RGB; and the clouds'
+    transport `EXTINCTION`."""
     sunlight: Image
     """Levels × columns × 8: RGB, without clouds."""
     clear: Image

@@ -43,7 +43,7 @@ class Hits(NamedTuple):
 def march(
     field: Field, rays: Image, pixel_angle: float, limits: Image, opaque: float = OPAQUE
 ) -> Hits:
-    """`rays` are 3 × a multiple of `WIDTH`. Each stops at its limit, which an opaque cloud lowers."""
+    """`rays` are 3 × a multiple of `WIDTH`. Each stops at its limit, which opaque cloud lowers."""
     hits = Hits(*np.zeros((2, POINTS, rays.shape[1]), np.float32))
     steps = np.empty((_MOST_STEPS, 5, WIDTH), np.float32)
     _march(field, rays, float(pixel_angle), limits, float(opaque), steps, *hits)

@@ -33,7 +33,7 @@ class Octave(NamedTuple):
     warp: float = 0.0
     """Wavelengths by which the two octaves before it push it about."""
     regional: float = 0.0
-    """From -1 to 1: how far it fades or grows from region to region, which the first octave maps."""
+    """From -1 to 1: how far it fades or grows in the regions that the first octave marks."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -24,8 +24,8 @@ from skyprep.support.arrays import Floats, Image
 LOWEST_SUN_DEG = -12.0
 _HIDDEN = 14.0  # the optical depth behind which the disc is dimmer than the cloud around it
 # Radians between rays: the most that a picture is drawn with, and the least worth supersampling to.
-_WIDEST_FOOTPRINT = 0.002  # a wider one would blur clouds enough to change the sky's energy
-_COARSEST, _FINEST, _DRAFT_COARSEST = 0.005, 0.00125, 0.03
+_FOOTPRINTS = 0.0016, 0.007  # final and draft. Wider ones would change the sky's energy or cover.
+_COARSEST, _FINEST, _DRAFT_COARSEST = 0.006, 0.00125, 0.03
 
 
 class Scene:
@@ -56,7 +56,7 @@ class Scene:
 
     @cached_property
     def sun(self) -> Sun:
-        """The sun as the air and the clouds leave it: without light when it is hidden or has set."""
+        """The sun as the air and the clouds leave it. Hidden or set, it has no light."""
         turns = np.arange(32) * np.pi * (3 - np.sqrt(5))
         radii = SUN_RADIUS_DEG * np.sqrt((np.arange(32) + 0.5) / 32)
         towards = self._towards
@@ -94,7 +94,7 @@ class Scene:
             samples = math.ceil(angle / _DRAFT_COARSEST)
         else:
             samples = max(math.ceil(angle / _COARSEST), min(round(angle / _FINEST), 2), 1)
-        tracer, widest = self._tracer, math.inf if self.draft else _WIDEST_FOOTPRINT
+        tracer, widest = self._tracer, _FOOTPRINTS[self.draft]
 
         def radiance(directions: Floats, spacing: float) -> Image:
             return tracer.radiance(directions, min(spacing, widest), each=map)

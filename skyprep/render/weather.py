@@ -15,30 +15,30 @@ MOST_LAYERS, MOST_HAZE, MOST_WIND = 3, 1.5, 100.0
 Clouds = tuple[tuple[str, float | None], ...]
 # How often each day comes, its main kind, and the others that go with it.
 _DAYS = (
-    (13, "cumulus"),
-    (11, "cumulus", "cirrus"),
-    (6, "cumulus", "altocumulus"),
-    (3, "cumulus", "altocumulus", "cirrus"),
-    (3, "congestus"),
-    (3, "congestus", "altocumulus", "cirrus"),
-    (10, "stratocumulus"),
+    (14, "cumulus"),
+    (9, "cumulus", "cirrus"),
+    (4, "cumulus", "altocumulus"),
+    (4, "congestus"),
+    (4, "congestus", "altocumulus", "cirrus"),
+    (12, "stratocumulus"),
     (8, "stratocumulus", "altocumulus"),
-    (7, "stratocumulus", "cirrus"),
-    (4, "stratus", "altocumulus"),
-    (7, "altocumulus"),
-    (7, "altocumulus", "cirrus"),
-    (11, "cirrus"),
-    (7, "cirrus", "cumulus"),
+    (10, "stratocumulus", "cirrus"),
+    (6, "stratus", "altocumulus"),
+    (6, "altocumulus"),
+    (6, "altocumulus", "cirrus"),
+    (9, "cirrus"),
+    (8, "cirrus", "cumulus"),
 )
 _COVERS = {
     "stratus": (0.95, 1.0),
-    "stratocumulus": (0.65, 1.0),
+    "stratocumulus": (0.72, 1.0),
+    "altocumulus": (0.4, 0.8),
     "storm": (0.65, 0.95),
-    "cirrus": (0.08, 0.3),
+    "cirrus": (0.12, 0.35),
 }
-_USUAL_COVER = 0.15, 0.7
+_USUAL_COVER = 0.22, 0.72
 _GOLDEN = 0x9E3779B9  # of 2³²: consecutive seeds step through the days evenly
-_THIN = {"altocumulus": 0.7, "cirrus": 0.3}  # the most that each usually hides
+_THIN = {"altocumulus": 0.8, "cirrus": 0.35}  # the most that each usually hides
 _BESIDE_A_MASK = 0.25
 
 

@@ -45,5 +45,6 @@ def test_a_steps_mean_density_is_its_integral():
     ends[:, :4] = [0, 0.5, 1, 2]
     values = np.empty(200, np.float32)
     means(ends, values)
-    np.testing.assert_allclose(values, np.mean(np.linspace(*ends, 4001).clip(0, 1) ** 2, 0), atol=1e-3)
+    expected = np.mean(np.linspace(*ends, 4001).clip(0, 1) ** 2, axis=0)
+    np.testing.assert_allclose(values, expected, atol=1e-3)
     assert values[0] == 0
