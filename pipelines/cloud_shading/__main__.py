@@ -14,9 +14,9 @@ from skyprep.render.shade import FAR_BEAM_UNIT, WEIGHTS
 from skyprep.render.surroundings import DIFFUSE, FAR_BEAM, FEATURES, OUTWARD, SPREAD_BEAM, SUNLIGHT
 from skyprep.support.threads import in_threads
 
-WIDTH, STEPS, BATCH = 44, 16000, 1024
+WIDTH, STEPS, BATCH = 44, 18000, 1024
 # How many of each, and the weight of their rays: those with more paths are less noisy.
-SETS = (cloud_examples, 72, 1.0), (heap_examples, 30, 3.0), (slab_examples, 240, 8.0)
+SETS = (cloud_examples, 72, 1.0), (heap_examples, 30, 3.0), (slab_examples, 300, 8.0)
 
 
 def traced(
@@ -68,7 +68,8 @@ def fit(rows: Tensor, depths: Tensor, truth: Tensor, weights: Tensor) -> nn.Sequ
 def main(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     sets = [traced(*each, folder) for each in SETS]
-    layers = fit(*(torch.cat(pair) for pair in zip(*sets, strict=True)))[::2]
+    network = fit(*(torch.cat(parts) for parts in zip(*sets, strict=True)))
+    layers = (layer for layer in network if isinstance(layer, nn.Linear))
     packed = (torch.cat([layer.weight, layer.bias[:, None]], 1).detach() for layer in layers)
     save_file({str(index): weights for index, weights in enumerate(packed)}, WEIGHTS)
 

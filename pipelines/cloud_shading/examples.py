@@ -22,6 +22,7 @@ from skyprep.support.arrays import Image
 
 _PHASE = Phase(((1.0, ASYMMETRY),))
 _PIXEL_ANGLE = 0.0012
+_FINAL_SLABS = 240  # later ones have a draft's grid
 _KINDS = "cumulus congestus stratocumulus cumulus altocumulus stratus cumulus storm cirrus"
 
 
@@ -53,7 +54,7 @@ def heap_examples(seed: int) -> Examples:
     rng, shape = np.random.default_rng([seed, 1]), np.array([64, 64, 36])
     noises = [ndimage.gaussian_filter(rng.normal(size=shape), width) for width in (6, 2.5, 1)]
     rough = sum(each / each.std() * rng.uniform(0.04, 0.2) for each in noises)
-    places = (np.indices(shape).T / shape * 2 - 1).T
+    places = (np.indices(tuple(shape)).T / shape * 2 - 1).T
     inside = 0.7 - np.linalg.norm(places, axis=0) + rough
     water = np.clip(inside / rng.uniform(0.05, 0.5), 0, 1) * (1.3 + places[2] * rng.random())
     spacing = rng.uniform(0.015, 0.04) * np.array([1, 1, rng.uniform(0.7, 1.5)])
@@ -74,7 +75,8 @@ def slab_examples(seed: int) -> Examples:
     layer = voxel_layer(np.full((2, 2, 2), depth / thickness), corner, spacing, _PHASE)
     sun = Direction(0, rng.uniform(6, 88) * (1 if seed % 3 else -1))
     rays = unit_vectors(rng.uniform(0, 2 * np.pi, 160), np.arccos(rng.uniform(0.12, 1, 160)))
-    return _examples(layer, sun, (32, 1.0), rays, 48, seed, 11)
+    cells, fineness = FINAL_GRID if seed < _FINAL_SLABS else DRAFT_GRID
+    return _examples(layer, sun, (32, fineness), rays, 48, seed, cells // 32)
 
 
 def _examples(

@@ -28,7 +28,8 @@ class Vacuum(Air):
     def transport_per_km(self, height_km: Floats | float) -> Floats:
         return np.zeros((*np.shape(height_km), 3))
 
-    aureole = transport_per_km
+    def aureole(self, cosine: Floats | float) -> Floats:
+        return np.zeros((*np.shape(cosine), 3))
 
     def paths(self, sun_up: float, up: Floats, azimuth: Floats, edges_km: Floats) -> Paths:
         dark = np.zeros((len(up), len(azimuth), edges_km.shape[1] - 1, 3))

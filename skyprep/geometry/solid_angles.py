@@ -45,7 +45,7 @@ def measure_of(projection: Radial) -> Measure:
     return (rim, *np.pad(series, (0, _TERMS - len(series))).tolist())
 
 
-@inlined()
+@inlined
 def _g(m: Measure, s: float) -> float:
     s2 = s * s
     s4 = s2 * s2
@@ -55,7 +55,7 @@ def _g(m: Measure, s: float) -> float:
     return low + (middle + high * s4) * s4
 
 
-@inlined()
+@inlined
 def _short_edge(m: Measure, u: float, v: float, du: float, dv: float) -> float:
     early, late = 0.5 - _GAUSS_OFFSET, 0.5 + _GAUSS_OFFSET
     first = _g(m, (u + early * du) ** 2 + (v + early * dv) ** 2)
@@ -63,7 +63,7 @@ def _short_edge(m: Measure, u: float, v: float, du: float, dv: float) -> float:
     return (u * dv - v * du) * (first + second) / 2
 
 
-@inlined()
+@inlined
 def _turn(u: float, v: float, du: float, dv: float) -> float:
     return math.atan2(u * dv - v * du, u * (u + du) + v * (v + dv))
 
@@ -90,7 +90,7 @@ def _any_edge(m: Measure, u: float, v: float, du: float, dv: float) -> float:
     return total
 
 
-@inlined()
+@inlined
 def edge_integral(m: Measure, u: float, v: float, du: float, dv: float) -> float:
     """Return one straight edge's signed share of the solid angle of its polygon."""
     inside = max(u * u + v * v, (u + du) ** 2 + (v + dv) ** 2) <= m[0]

@@ -1,11 +1,12 @@
 """Laying the shaded points of every layer, and the air between them, over each other."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from skyprep.render.aerial import Aerial, air_before, bearing_of
 from skyprep.render.lanes import load, most, spread
 from skyprep.render.march import OPAQUE, POINTS, Hits
-from skyprep.support.arrays import Floats, Image
+from skyprep.support.arrays import Image
 from skyprep.support.kernels import inlined, kernel
 
 _TURNED_AWAY = 0.35  # the share of scatterings that hide the broad glows of the sky behind
@@ -26,7 +27,7 @@ def _composite(
     distances: Image,
     depths: Image,
     colours: Image,
-    heads: Floats,
+    heads: NDArray[np.intp],
     source: Image,
     radiance: Image,
 ) -> None:
@@ -60,7 +61,7 @@ def _composite(
 
 
 @inlined
-def _nearest(distances: Image, depths: Image, heads: Floats, ray: int) -> int:
+def _nearest(distances: Image, depths: Image, heads: NDArray[np.intp], ray: int) -> int:
     """Return the layer whose next point is nearest, or -1. Layers may overlap in height."""
     nearest, km = -1, np.inf
     for layer in range(len(heads)):

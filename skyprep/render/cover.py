@@ -18,6 +18,7 @@ _SURVEY_ANGLE = 0.003
 _WIDEST_BIAS = 5.0  # in the noise's deviations
 _NEARLY_CLOSED = 0.97
 _CLOSED = 1.3  # deviations beyond that, at which a layer has no hole left
+_CLOSED_EVERYWHERE = 2.4  # the least bias of a full cover, which must reach the horizon too
 _PAINTED_REACH = 0.3  # radians from a stroke's edge
 _OPENING_DEG = 11.0
 
@@ -51,8 +52,9 @@ def bias_for(layer: Layer, cover: float, others: Sequence[Layer] = ()) -> float:
             behind * clearness([layer.biased(middle * layer.spread, layer.field.paint)])
         )
         biases[int(found > wanted)], covers[int(found > wanted)] = middle, found
-    closing = _CLOSED * (cover - wanted) / (1 - _NEARLY_CLOSED)
-    return float(np.interp(wanted, covers, biases) + closing) * layer.spread
+    bias = float(np.interp(wanted, covers, biases))
+    closing = max(_CLOSED, _CLOSED_EVERYWHERE - bias) * (cover - wanted) / (1 - _NEARLY_CLOSED)
+    return (bias + closing) * layer.spread
 
 
 def painted(layer: Layer, values: Image, projection: Projection) -> Layer:
@@ -70,8 +72,12 @@ def painted(layer: Layer, values: Image, projection: Projection) -> Layer:
     asked = np.where(within, _spread_out(mask, 5), _spread_out(mask, 15))
     bias = np.interp(np.minimum(asked, _NEARLY_CLOSED), covers, biases)
     bias += layer.spread * np.clip((asked - 0.8) / 0.2, 0, 1) * _CLOSED / 2
-    bias = cv2.GaussianBlur(bias, (7, 7), 0)
-    return layer.biased(0, np.stack([bias, cv2.GaussianBlur(margin, (5, 5), 0)]).astype("f4"))
+    return layer.biased(
+        0,
+        np.stack([cv2.GaussianBlur(bias, (7, 7), 0), cv2.GaussianBlur(margin, (5, 5), 0)]).astype(
+            "f4"
+        ),
+    )
 
 
 def _spread_out(mask: Image, pixels: int) -> Image:

@@ -113,8 +113,7 @@ def _solve(
     for _ in range(round(np.arccosh(1 / error) / np.arccosh(centre / radius))):
         for ladders, order in zip(axes, _ORDERS, strict=True):
             _sweep(ladders, source.transpose(order), total.transpose(order))
-        flat = (each.ravel() for each in (source, change, total, first, diagonal))
-        _advance(*flat, np.float32(keep), np.float32(gain))
+        _advance(keep, gain, *(each.ravel() for each in (source, change, total, first, diagonal)))
         previous, ratio = ratio, 1 / (2 * centre / radius - ratio)
         keep, gain = ratio * previous, 2 * ratio / radius
     return axes, source
@@ -220,16 +219,17 @@ def _sweep(ladders: _Ladders, source: Image, total: Image) -> None:
 
 @kernel()
 def _advance(
+    keep: float,
+    gain: float,
     source: Image,
     change: Image,
     total: Image,
     first: Image,
     diagonal: Image,
-    keep: float,
-    gain: float,
 ) -> None:
+    kept, gained = np.float32(keep), np.float32(gain)
     for i in range(len(source)):
-        change[i] = keep * change[i] + gain * (total[i] - source[i]) / diagonal[i]
+        change[i] = kept * change[i] + gained * (total[i] - source[i]) / diagonal[i]
         source[i] += change[i]
         total[i] = first[i]
 

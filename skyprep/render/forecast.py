@@ -14,6 +14,7 @@ from skyprep.render.weather import Weather, Wind, picker
 
 _LEAST_COVER = 0.001
 _COVER_HELD_EVERY_S = 150.0
+_STACKED_KM = 1.2  # between layers of one kind
 _SHEAR_PER_KM = 0.15  # the wind's gain with height
 
 
@@ -30,7 +31,7 @@ class _Source(NamedTuple):
     def layer(self, seconds: float, lowest_km: float | None = None) -> Layer:
         rng = np.random.default_rng([self.seed, 1, CLOUD_KINDS.index(self.kind), self.repeat])
         recipe, grain = KINDS[self.kind](picker(rng, self.truncation)), rng.uniform(0, np.pi)
-        recipe = replace(recipe, base=recipe.base + 1.2 * recipe.thickness * self.repeat)
+        recipe = replace(recipe, base=recipe.base + _STACKED_KM * self.repeat)
         above = max(recipe.base - (lowest_km or recipe.base), 0)
         km = -self.wind.speed * (1 + _SHEAR_PER_KM * above) * seconds / 1000
         east, north, _ = km * Direction(self.wind.azimuth, 0).vector

@@ -14,7 +14,7 @@ from skyprep.geometry.directions import Direction
 from skyprep.render.field import CURVATURE, Field, probe
 from skyprep.render.lanes import WIDTH, Lanes, least, load, mix, most, saturate, spread, store
 from skyprep.render.layer import Layer
-from skyprep.support.arrays import Floats, Image
+from skyprep.support.arrays import Floats, Image, Mask
 from skyprep.support.kernels import inlined, kernel
 from skyprep.support.threads import run_in_threads
 
@@ -54,12 +54,14 @@ def middles(edges: Floats) -> Floats:
 
 
 def _levels(layers: Sequence[Layer], fineness: float) -> Floats:
-    spans = [(*each.span, np.ptp(each.span) / max(each.levels * fineness, 1)) for each in layers]
-    # A thin clear level on each side keeps a layer's light from being smeared over a gap.
-    spans = [(low - step, high + step, step, low, high) for low, high, step in spans]
-    cuts = np.unique(np.maximum([0.0, *(cut for span in spans for cut in span[:2] + span[3:])], 0))
+    spans, cuts = [], [0.0]
+    for layer in layers:
+        (low, high), step = layer.span, np.ptp(layer.span) / max(layer.levels * fineness, 1)
+        # A thin clear level on each side keeps a layer's light from being smeared over a gap.
+        spans.append((low - step, high + step, step))
+        cuts += [max(low - step, 0), low, high, high + step]
     heights = [np.zeros(1)]
-    for low, high in pairwise(cuts):
+    for low, high in pairwise(np.unique(cuts)):
         steps = [span[2] for span in spans if span[0] < (low + high) / 2 < span[1]]
         count = round((high - low) / min(steps, default=(0.4 + 0.6 * low) / fineness))
         heights.append(np.linspace(low, high, max(count, 1) + 1)[1:])
@@ -168,7 +170,7 @@ def _rasterise(
 def sun_transmittance(grid: Grid, extinction: Image, sun: Direction) -> Image:
     """Return the share of the sun's beam that the clouds let reach each cell, on average."""
     depths = np.zeros_like(extinction)
-    cloudy, angle = extinction.any(axis=2), np.radians(sun.elevation)
+    cloudy, angle = extinction.max(axis=2) > 0, np.radians(sun.elevation)
 
     def shade(level: int) -> None:
         chords = np.empty(extinction.shape[1], np.float32)
@@ -188,7 +190,7 @@ def _towards_sun(
     run: float,
     rise: float,
     extinction: Image,
-    cloudy: Floats,
+    cloudy: Mask,
     start: int,
     depths: Image,
     chords: Image,

@@ -149,7 +149,8 @@ def stratus(pick: Pick) -> Recipe:
 
 def altocumulus(pick: Pick) -> Recipe:
     """Cells and ripples in a thin sheet, coarser in some regions than in others."""
-    size, ripples, cells = pick(0.28, 0.8), pick(0, 1), pick(0.6, 1.4)
+    size, ripples = 0.2 * 4 ** pick(0, 1), pick(0.2, 1)
+    cells = pick(0.8, 1.3) * (0.5 / size) ** 0.4
     return Recipe(
         base=pick(3.0, 5.2),
         thickness=0.07 + size * 0.25,

@@ -87,8 +87,8 @@ def _levels(layers: Sequence[Layer], grid: Grid) -> Levels:
 
 
 def _slowest_mode(layers: Sequence[Layer]) -> float:
-    """Return the rate at which diffusion evens out the thickest layer."""
-    deepest = max(min(layer.transport_depth, 1.5 * layer.levels) for layer in layers)
+    """Return the rate at which diffusion evens out all the layers together."""
+    deepest = sum(min(layer.transport_depth, 1.5 * layer.levels) for layer in layers)
     return min(np.pi**2 / (2 * (deepest + 1.4) ** 2), 0.1)
 
 

@@ -36,7 +36,7 @@ def shade(layer: Layer, light: Light, rays: Image, pixel_angle: float, hits: Hit
     colours = np.empty((len(hits.depth), 3, rays.shape[1]), np.float32)
     hidden = np.empty((2, len(_network()[0]), WIDTH), np.float32)
     rows = surroundings(layer, light, rays, pixel_angle, hits)
-    _shade(*_network(), rows, hits.depth, hidden, colours)
+    _shade(_network(), rows, hits.depth, hidden, colours)
     return colours
 
 
@@ -48,14 +48,13 @@ def _network() -> tuple[Image, ...]:
 
 @kernel()
 def _shade(
-    first: Image,
-    second: Image,
-    last: Image,
+    network: tuple[Image, ...],
     described: Image,
     depths: Image,
     hidden: Image,
     colours: Image,
 ) -> None:
+    first, second, last = network
     for point in range(len(depths)):
         for packet in range(described.shape[1]):
             if not any_of(load(depths[point], packet * WIDTH) > 0):

@@ -29,7 +29,7 @@ from skyprep.support.kernels import inlined, kernel, outlined
 FEATURES = 14
 SPREAD_BEAM, FAR_BEAM, OUTWARD, SUNLIGHT, DIFFUSE = (FEATURES + n for n in (0, 1, 2, 3, 6))
 _ROWS = DIFFUSE + 3
-_SUN_STEPS = (np.arange(1, 6, dtype=np.float32) / 5) ** 2.2
+_SUN_STEPS = np.power(np.arange(1, 6) / 5, 2.2, dtype=np.float32)
 _BULK_STEPS = np.array([0.25, 1.0], np.float32)
 _IDLE_KM = 1000.0  # a footprint at which an idle lane asks for no noise
 _Vector = tuple[Lanes, Lanes, Lanes]

@@ -40,6 +40,7 @@ _USUAL_COVER = 0.22, 0.72
 _GOLDEN = 0x9E3779B9  # of 2³²: consecutive seeds step through the days evenly
 _THIN = {"altocumulus": 0.8, "cirrus": 0.35}  # the most that each usually hides
 _BESIDE_A_MASK = 0.25
+_COVER_TOLERANCE = 0.05
 
 
 class Wind(NamedTuple):
@@ -91,13 +92,20 @@ class Weather:
         if self.cover is not None and self.mask:
             raise SkyError("give a cloud cover or a mask, but not both.")
         own = [cover for _, cover in clouds if cover is not None]
-        if self.cover is not None and own:
-            least, most = max(own), 1 - math.prod(1 - cover for cover in own)
-            if self.cover < least or (len(own) == len(clouds) and self.cover > most + 0.05):
-                raise SkyError(
-                    f"the layers' own covers come to {most:.2g}, and cannot give a cloud cover of "
-                    f"{self.cover:g}. Leave out one or the other."
-                )
+        hidden, open_ended = (
+            1 - math.prod(1 - each for each in own),
+            self.clouds is None or len(own) < len(clouds),
+        )
+        surplus = hidden - (hidden if self.cover is None else self.cover)
+        if surplus > _COVER_TOLERANCE or (surplus < -_COVER_TOLERANCE and not open_ended):
+            raise SkyError(
+                f"the layers' own covers come to {hidden:.2g}, and cannot give a cloud cover of "
+                f"{self.cover:g}. Leave out one or the other."
+            )
+        if self.mask and self.clouds == ():
+            raise SkyError(
+                "a mask needs a layer of cloud to paint. Name one, or leave it to the seed."
+            )
 
     def picked(self) -> Self:
         """Return this seed's day. One layer may have no cover: it makes up the total."""
@@ -124,12 +132,15 @@ class Weather:
             for (kind, own), share in zip(clouds, shares, strict=False)
         ]
         main, names = free[:1], [kind for kind, _ in clouds]
-        if self.clouds is None and cover > _THIN.get(names[0], 1):
+        if self.clouds is None and cover > (most := _THIN.get(names[0], 1)):
             # A thin kind can hide only so much, and low cloud comes in under it.
             if names[-1] in _THIN:
                 names.append("stratocumulus")
                 covers.append(0)
-            main, covers[0] = [len(names) - 1], _THIN[names[0]] - sum(covers[1:]) / 2
+            main, covers[0] = (
+                [len(names) - 1],
+                1 - (1 - most) / (1 - min(sum(covers[1:]), most / 2)),
+            )
         clouds = tuple(
             (kind, None if index in main else float(covers[index]))
             for index, kind in enumerate(names)

@@ -84,7 +84,7 @@ def _block_means(pixels: Image, angles: Floats, result: Image) -> None:
                 mean[c0], mean[c1], mean[c2] = sum0 * scale, sum1 * scale, sum2 * scale
 
 
-@inlined()
+@inlined
 def _limited_slope(before: float, value: float, after: float) -> float:
     """The monotonised central limiter (van Leer 1977): 0 at a peak, so that a sun cannot ring."""
     rise, onward = value - before, after - value

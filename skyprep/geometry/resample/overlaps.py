@@ -81,7 +81,7 @@ def _between_latlongs(
     return Overlaps(both.indptr.astype(np.int64), others, both.data.astype(np.float32))
 
 
-@inlined()
+@inlined
 def _split(
     work: Points, whole: int, count: int, low: int, high: int, at: float, by_row: bool
 ) -> tuple[int, int]:
@@ -107,7 +107,7 @@ def _split(
     return lows, highs
 
 
-@inlined()
+@inlined
 def _extent(work: Points, slot: int, count: int, by_row: bool) -> tuple[float, float]:
     least, most = np.inf, -np.inf
     for n in range(count):
@@ -116,7 +116,7 @@ def _extent(work: Points, slot: int, count: int, by_row: bool) -> tuple[float, f
     return least, most
 
 
-@inlined()
+@inlined
 def _solid_angle(
     work: Points, slot: int, count: int, plane: tuple[Measure, complex, float]
 ) -> float:
@@ -131,7 +131,7 @@ def _solid_angle(
     return abs(total)
 
 
-@inlined()
+@inlined
 def _gather_outline(outlines: Outlines, row: int, column: int, work: Points) -> int:
     """Put one pixel's outline into work[0], and return its number of points."""
     corners, across, down = outlines.corners, outlines.across, outlines.down

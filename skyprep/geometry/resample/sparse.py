@@ -27,7 +27,7 @@ def block(rows: slice, columns: int) -> Places:
     return places.reshape(-1, 2)
 
 
-@inlined()
+@inlined
 def index_of(copies: Copies, copy: int, y: int, x: int) -> np.uint64:
     return np.uint64(copies.by_row[copy, y] + copies.by_column[copy, x])
 
