@@ -26,7 +26,8 @@ def sunny(monkeypatch):
 
 @pytest.mark.parametrize("model", ["stylegan", "skynet"])
 def test_a_mask_puts_the_engines_clouds_before_a_models_clear_sky_and_sun(sunny, model):
-    generator, painted = Generator(RUNS / model), Controls(sun=SUN, cloud_mask=EAST)
+    generator = Generator(RUNS / model)
+    painted = Controls(sun=SUN, cloud_mask=EAST, clouds="stratocumulus")
     dome, cloud = generator.dome(painted, draft=True)
     clear = reproject(generator.dome(Controls(sun=SUN, cloud_cover=0))[0], dome.grid)
     assert np.array_equal(cloud, Generator().dome(painted, draft=True)[1])
@@ -35,7 +36,7 @@ def test_a_mask_puts_the_engines_clouds_before_a_models_clear_sky_and_sun(sunny,
     east, _, up = np.moveaxis(dome.grid.directions(), -1, 0)
     change = abs(dome.pixels / (clear.pixels + 1e-9) - 1).max(-1)
     cloudy, clear = (np.median(change[(up > 0.3) & side]) for side in (east > 0.4, east < -0.2))
-    assert clear < min(0.15, cloudy / 2)
+    assert cloudy > 0.3 and clear < 0.15
 
 
 def test_skynet_takes_the_engines_kinds_and_they_hide_its_sun(sunny):
