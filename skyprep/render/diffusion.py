@@ -19,7 +19,7 @@ from skyprep.support.kernels import kernel
 
 _LARGEST_EIGENVALUE = 2.0
 _ERROR, _FINE_ERROR = 0.004, 0.05  # that an iteration leaves of what it began with
-_COARSEST, _SLOWEST_FINE = 60, 0.08
+_COARSEST, _SLOWEST_FINE = 30, 0.08
 
 
 class Boundaries(NamedTuple):

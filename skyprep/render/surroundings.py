@@ -78,7 +78,8 @@ def _describe(
             if not any_of(depth > 0):
                 break
             here, footprint, cell = _along(ray, t), t * pixel_angle, cell_width(light.grid, t)
-            footprint = where(depth > 0, footprint, _IDLE_KM)
+            # A point stands for a stretch of cloud, in which the finest noise would only marble it.
+            footprint = where(depth > 0, most(footprint, 2 * form.step), _IDLE_KM)
             _, fill, extinction = probe(field, *here, footprint)
             reach = _reach(field, light, cell, height_of(*here))
             sunward = _depth(field, here, fill, sun, reach, _SUN_STEPS, footprint, 0.12)
