@@ -9,11 +9,12 @@ import numpy as np
 from scipy.ndimage import minimum_filter1d, uniform_filter1d
 
 from skymodel.synthesis.sunless import sky_rows, split_rows
-from skyprep import Air, Projection, Sun
+from skyprep import Projection, Sun
 from skyprep.support.arrays import Floats, Image
 
 Ground = Literal["plain", "mirror", "black"]
 GROUNDS = get_args(Ground)
+ALBEDO = 0.20, 0.18, 0.15  # bare earth near the eye. The land that lights the clouds is darker.
 # The rest was chosen by eye, on camera views from noon to dusk.
 _HAZE_DEG = 0.12  # ground this far below the horizon is 63% hidden by haze
 _GLOW_DEG = 4  # without this cut-off, a low sun's glow would lie on the ground as on water
@@ -62,7 +63,7 @@ def _lit(row_means: Floats, target: Projection, sun: Sun | None) -> tuple[Floats
     mean_sky, irradiance = -np.diff(heights) @ row_means, -np.pi * np.diff(heights**2) @ row_means
     beam = np.array(sun.irradiance if sun else (0.0, 0.0, 0.0))
     sun_up = max(sun.direction.vector[2], 0) if sun else 0
-    earth = np.multiply(Air().ground_albedo, irradiance + beam * sun_up) / np.pi
+    earth = np.multiply(ALBEDO, irradiance + beam * sun_up) / np.pi
     return earth, _AIRLIGHT_MARGIN * (mean_sky + earth) / 2 + beam
 
 

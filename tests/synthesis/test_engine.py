@@ -50,6 +50,14 @@ def test_every_size_and_projection_has_the_domes_light_and_the_suns(target):
     assert render.sky(target, "black").energy() == pytest.approx(expected, rel=0.005)
 
 
+def test_a_cloudy_sky_has_the_same_energy_at_every_size():
+    render = Generator().render(replace(FAIR, cloud_cover=0.5))
+    small, large = (
+        render.sky(grid, "black", sun=False) for grid in (Stereographic(40), LatLong(900))
+    )
+    assert small.energy() == pytest.approx(large.energy(), rel=0.005)
+
+
 def test_a_sky_is_computed_for_its_own_pixels_and_not_enlarged_from_its_dome():
     render = Generator().render(FAIR, draft=True)
     grid = Stereographic(render.base.grid.width + 40)
