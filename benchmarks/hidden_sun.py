@@ -8,10 +8,9 @@ import numpy as np
 from skyprep.geometry.directions import Direction
 from skyprep.geometry.projections import Stereographic
 from skyprep.radiance_map import Sky
-from skyprep.simulate.clouds import CloudLayer
-from skyprep.simulate.sky import Scene
+from skyprep.simulate.clouds import one_layer
+from skyprep.simulate.sky import Outdoors
 from skyprep.sky.analysis import analyse
-from skyprep.sky.atmosphere import Atmosphere
 from skyprep.sky.illuminance import illuminance
 
 DOME = Stereographic(192)
@@ -33,17 +32,17 @@ def errors(draw: Draw, seed: int) -> Iterator[tuple[str, float, float]]:
     rng = np.random.default_rng(seed)
     while True:
         azimuth, (elevation, cover) = rng.uniform(0, 360), draw(rng)
-        air = Atmosphere(Direction(azimuth, elevation), rng.uniform(0.04, 0.25))
-        scene = Scene(air, CloudLayer(cover=cover, time=0, seed=int(rng.integers(10**6))))
+        true, haze = Direction(azimuth, elevation), rng.choice([0.04, 0.1, 0.17, 0.25])
+        scene = Outdoors(one_layer(cover, haze, int(rng.integers(10**6))), true)
         if scene.sun and max(scene.sun.irradiance) > _WEAKEST_DISC:
             continue
         analysis = analyse(Sky(scene.render(DOME).pixels, DOME))
         if not analysis.sun:
             labels, found = analysis.labels, analysis.labels.sun_direction
             lux = [
-                illuminance(sun.elevation, labels.cloud_cover).diffuse for sun in (found, air.sun)
+                illuminance(sun.elevation, labels.cloud_cover).diffuse for sun in (found, true)
             ]
-            yield labels.sun_source, found.angle_to(air.sun), abs(np.log2(lux[0] / lux[1]))
+            yield labels.sun_source, found.angle_to(true), abs(np.log2(lux[0] / lux[1]))
 
 
 def main() -> None:

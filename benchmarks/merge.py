@@ -37,7 +37,7 @@ def sky() -> Image:
     day = Day(cover=0.2)
     scene = day.scene(day.midnight + timedelta(hours=11))
     small = FisheyeLens(width=750, height=500, centre=(375, 250), radius=LENS.radius / 8)
-    coarse = scene.radiance(small.directions(), small.pixel_angle).astype(np.float32)
+    coarse = scene.sunless(small)
     pixels = np.asarray(cv2.resize(coarse, LENS.shape[::-1]), np.float32)
     if scene.sun:
         sun_disc(LENS, scene.sun).draw(pixels)

@@ -48,7 +48,6 @@ from .simulate.dng import write_bracket
 from .simulate.sensor import Sensor, Shot
 from .simulate.sky import analytic_sky
 from .sky.analysis import analyse
-from .sky.atmosphere import Atmosphere, henyey_greenstein
 from .sky.clouds import cloud_probability
 from .sky.cosine import cosine_distance_map
 from .sky.disc import Disc, add_sun, sun_disc
@@ -70,7 +69,6 @@ __all__ = [
     "SUN_RADIUS_DEG",
     "WHITE_LUMINANCE",
     "Air",
-    "Atmosphere",
     "Camera",
     "Day",
     "Direction",
@@ -120,7 +118,6 @@ __all__ = [
     "extend",
     "extend_in_place",
     "fixed_obstacles",
-    "henyey_greenstein",
     "illuminance",
     "inspect",
     "jpeg_url",

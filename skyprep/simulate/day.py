@@ -13,12 +13,11 @@ from skyprep.errors import SkyError
 from skyprep.formats.exif import read_exif
 from skyprep.formats.exr import write_exr
 from skyprep.metadata import Site
-from skyprep.simulate.clouds import CloudLayer
+from skyprep.simulate.clouds import one_layer
 from skyprep.simulate.dng import MODEL, write_bracket
 from skyprep.simulate.optics import through_lens
 from skyprep.simulate.sensor import Sensor, Shot
-from skyprep.simulate.sky import Scene
-from skyprep.sky.atmosphere import Atmosphere
+from skyprep.simulate.sky import Outdoors
 from skyprep.sky.ephemeris import sun_track
 from skyprep.support.threads import in_threads
 
@@ -56,19 +55,20 @@ class Day:
         places = (np.arange(count) + 0.5) / count * len(lit)
         return [minutes[lit[int(at)]] + timedelta(seconds=int(at % 1 * 60)) for at in places]
 
-    def scene(self, time: datetime) -> Scene:
+    def scene(self, time: datetime) -> Outdoors:
         seconds = (time - self.midnight).total_seconds()
         phases = np.random.default_rng(self.seed).random(3)
         front, spell, haze = np.sin(2 * np.pi * (seconds / 3600 / np.array([7, 2.6, 11]) + phases))
         cover = float(np.clip(0.38 + 0.45 * front + 0.25 * spell, 0, 1))
-        aerosol = float(0.09 * 2.2**haze)
+        # Haze moves in steps, as each new one costs a solution of the air.
+        aerosol = round(0.09 * 2.2 ** (round(4 * haze) / 4), 3)
         (sun,) = sun_track([time], self.site)
-        return Scene(
-            Atmosphere(sun, aerosol if self.aerosol is None else self.aerosol),
-            CloudLayer(
-                cover=cover if self.cover is None else self.cover, time=seconds, seed=self.seed
-            ),
+        weather = one_layer(
+            cover if self.cover is None else self.cover,
+            aerosol if self.aerosol is None else self.aerosol,
+            self.seed,
         )
+        return Outdoors(weather, sun, seconds)
 
 
 def simulate_day(
@@ -103,18 +103,19 @@ def simulate_day(
     save_camera(folder / TRUTH / "camera.toml", truth_camera, ["The simulated camera."])
 
     def capture(index: int) -> list[Path]:
-        scene = day.scene(times[index])
+        outdoors = day.scene(times[index])
         paths = write_bracket(
             folder,
-            through_lens(scene, lens, camera, glare=glare),
+            through_lens(outdoors, lens, camera, glare=glare),
             _bracket(shots, times[index], day.site, camera),
             sensor,
             first=1 + index * len(shots),
             seed=day.seed,
             lossless=lossless,
         )
-        truth = scene.render(lens)
-        weather = {"cloud_cover": scene.clouds.cover, "aerosol_depth": scene.air.aerosol}
+        truth = outdoors.render(lens)
+        asked = outdoors.scene.weather
+        weather = {"cloud_cover": asked.cover, "aerosol_depth": asked.haze}
         metadata = replace(
             truth.metadata,
             captured_at=times[index],

@@ -10,7 +10,7 @@ from skyprep.camera.obstacle_mask import open_sky_on_crop
 from skyprep.geometry.directions import angle_between
 from skyprep.geometry.lens import FisheyeLens
 from skyprep.metadata import Sun
-from skyprep.simulate.sky import Scene
+from skyprep.simulate.sky import Outdoors
 from skyprep.sky.disc import sun_disc
 from skyprep.support.arrays import Image
 
@@ -21,7 +21,7 @@ _OBSTACLE_ALBEDO = 0.03
 
 
 def through_lens(
-    scene: Scene, lens: FisheyeLens, camera: Camera | None = None, *, glare: float = 0.0
+    scene: Outdoors, lens: FisheyeLens, camera: Camera | None = None, *, glare: float = 0.0
 ) -> Image:
     """Return the RGB radiance that reaches the sensor.
 
@@ -45,11 +45,8 @@ def through_lens(
     return np.multiply(blurred, gain[..., None], dtype=np.float32)
 
 
-def _sharp_image(scene: Scene, lens: FisheyeLens, glare: float) -> Image:
-    """Return the scene over the whole frame, so that blurring brings no black into the rim."""
-    pixels = np.empty((*lens.shape, 3), np.float32)
-    for rows in lens.bands(1 << 16):
-        pixels[rows] = scene.radiance(lens.directions(rows), lens.pixel_angle)
+def _sharp_image(scene: Outdoors, lens: FisheyeLens, glare: float) -> Image:
+    pixels = scene.sunless(lens).copy()
     if scene.sun is None:
         return pixels
     direction, irradiance = scene.sun.direction, np.array(scene.sun.irradiance)

@@ -1,103 +1,84 @@
-"""A sky whose truth is known: an analytic atmosphere, a layer of clouds and a true-size sun."""
+"""A sky whose truth is known: the engine's air and clouds, a true-size sun, and level ground."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
+import cv2
 import numpy as np
 
 from skyprep.colour import luminance
 from skyprep.geometry.directions import Direction
-from skyprep.geometry.projections import Projection
+from skyprep.geometry.projections import Equisolid, Projection
 from skyprep.metadata import Metadata, Sun
 from skyprep.radiance_map import Sky
-from skyprep.simulate.clouds import CloudLayer
-from skyprep.sky.atmosphere import Atmosphere, henyey_greenstein
+from skyprep.render.scene import LOWEST_SUN_DEG, Scene
+from skyprep.render.weather import Weather
+from skyprep.simulate.clouds import one_layer
 from skyprep.sky.disc import sun_disc
-from skyprep.support.arrays import Floats, Image
+from skyprep.support.arrays import Image
 
-_CORE_OPTICAL_DEPTH = 40.0
-_DROPLET_ASYMMETRY = 0.85
+_RIM_MARGIN = np.ones((5, 5), np.uint8)
+_GROUNDS_VIEW = Equisolid(16)
 
 
-@dataclass(frozen=True)
-class Scene:
-    """The sky as a function of direction, in the project's unit."""
+class Outdoors:
+    """All that a camera sees at one moment. Under a sun too low for the engine, it only fades."""
 
-    air: Atmosphere
-    clouds: CloudLayer
+    def __init__(self, weather: Weather, sun: Direction, seconds: float = 0.0) -> None:
+        lit_by = Direction(sun.azimuth, max(sun.elevation, LOWEST_SUN_DEG))
+        self.scene = Scene(weather, lit_by, seconds=seconds, draft=True)
+        self._towards, self._lit_by = sun, lit_by
+        self._drawn: dict[Projection, Image] = {}
 
     @cached_property
     def sun(self) -> Sun | None:
         """The sun as the clouds leave it, or None when it has set or no disc shows."""
-        direction = self.air.sun
-        density = self.clouds.density(direction.vector[None])
-        passed = np.exp(-_slant_depth(density, direction.vector[2:]))[0]
-        if direction.elevation < 0 or passed < 1e-6:
-            return None
-        return Sun(direction, tuple(self.air.sunlight() * passed))
+        return (
+            self.scene.sun
+            if self._towards.elevation >= 0 and any(self.scene.sun.irradiance)
+            else None
+        )
 
     def render(self, projection: Projection, *, sun: bool = True) -> Sky:
-        """Return the scene in any projection. Below the horizon it is dim, even ground."""
-        pixels = np.empty((*projection.shape, 3), np.float32)
-        for rows in projection.bands(1 << 16):
-            radiance = self.radiance(projection.directions(rows), projection.pixel_angle)
-            pixels[rows] = radiance * projection.covered(rows)[..., None]
+        pixels = self.sunless(projection) * projection.covered()[..., None]
         metadata = Metadata(scale="calibrated", north_known=True)
         if sun and self.sun:
             sun_disc(projection, self.sun).draw(pixels)
             metadata = replace(metadata, sun=self.sun)
         return Sky(pixels, projection, metadata)
 
-    def radiance(self, directions: Floats, pixel_angle: float = 0.0) -> Image:
-        """Return the sunless RGB radiance for rows × columns of unit vectors."""
-        directions = directions.astype(np.float32)
-        radiance = self.air.radiance(directions)
-        if self.clouds.cover > 0:
-            radiance = self._behind_clouds(radiance, directions, pixel_angle)
-        # A pixel that the horizon crosses keeps the sky's value, as a dome's rim must.
-        below = directions[..., 2] < -max(pixel_angle, 1e-6)
-        radiance[below] = self.air.ground_albedo * self._under_clouds / np.pi
-        return radiance
+    def sunless(self, projection: Projection) -> Image:
+        """Return read-only pixels that run a little past the rim, for a lens to blur."""
+        if projection not in self._drawn:
+            pixels = np.zeros((*projection.shape, 3), np.float32)
+            wanted = cv2.dilate(projection.covered().astype(np.uint8), _RIM_MARGIN) > 0
+            for rows in projection.bands(1 << 18):
+                directions, band = projection.directions(rows), pixels[rows]
+                # A pixel that the horizon crosses keeps the sky's value, as a dome's rim must.
+                below = wanted[rows] & (directions[..., 2] < -projection.pixel_angle)
+                if (above := wanted[rows] & ~below).any():
+                    band[above] = self.scene.radiance(directions[above], projection.pixel_angle)
+                if below.any():
+                    band[below] = self._ground
+            pixels *= self._fading
+            pixels.flags.writeable = False
+            self._drawn[projection] = pixels
+        return self._drawn[projection]
 
     @cached_property
-    def _daylight(self) -> Floats:
-        """The irradiance on top of the clouds, with a little more for their sunlit sides."""
-        facing = max(self.air.sun.vector[2], 0)
-        facing += 0.3 * (1 - facing) * (1 - self.clouds.cover) + 0.03
-        return self.air.sunlight(self.clouds.height_km) * facing + self._skylight
+    def _ground(self) -> Image:
+        view = _GROUNDS_VIEW
+        irradiance = Sky(
+            self.scene.radiance(view.directions(), view.pixel_angle), view
+        ).irradiance()
+        irradiance += np.multiply(self.scene.sun.irradiance, max(self._towards.vector[2], 0))
+        return (irradiance * self.scene.air.ground_albedo / np.pi).astype(np.float32)
 
-    @cached_property
-    def _skylight(self) -> Floats:
-        return self.air.skylight()
-
-    @cached_property
-    def _under_clouds(self) -> Floats:
-        return self._daylight * (1 - 0.7 * self.clouds.cover**2)
-
-    def _behind_clouds(self, clear: Image, directions: Floats, pixel_angle: float) -> Image:
-        layer, sun = self.clouds, self.air.sun.vector.astype(np.float32)
-        up = np.maximum(directions[..., 2], 0)
-        density = layer.density(directions, pixel_angle)
-        # Cloud on the sun's side shades a point. Looking there too gives the layer its relief.
-        sunward = layer.density(directions, 2 * pixel_angle, (0.2 * sun[0], 0.2 * sun[1]))
-        depth = _slant_depth(density, up)
-        shading = _optical_depth(0.45 * density + 0.55 * sunward)
-
-        # The two-stream transmission of a slab that absorbs nothing; thick cloud dims to the side.
-        through = 1 / (1 + 0.75 * (1 - _DROPLET_ASYMMETRY) * shading)
-        diffuse = through * (through + (1 - through) * (3 + 6 * up) / 7) / np.pi
-        silver = henyey_greenstein(directions @ sun, _DROPLET_ASYMMETRY) * np.exp(-0.45 * depth)
-        opacity = -np.expm1(-depth)
-        cloud = (diffuse * -np.expm1(-0.6 * depth))[..., None] * self._daylight.astype(np.float32)
-        cloud += (silver * opacity)[..., None] * self.air.sunlight().astype(np.float32)
-        cloud += clear * (1 - opacity + 0.5 * opacity * (1 - layer.cover**2))[..., None]
-
-        # Distant clouds fade into the air in front of them, which is grey under a closed layer.
-        extinction = self.air.extinction_per_km().astype(np.float32)
-        near = np.exp(-layer.distance_km(up)[..., None] * extinction)
-        grey = np.float32(0.6 * luminance(self._under_clouds) / np.pi)
-        shaded = np.float32(layer.cover**4)
-        return near * cloud + (1 - near) * (clear * (1 - shaded) + grey * shaded)
+    @property
+    def _fading(self) -> float:
+        ups = np.array([self._towards.vector[2], self._lit_by.vector[2]])
+        true, drawn = luminance(self.scene.air.skylight(0.0, ups))
+        return float(true / drawn)
 
 
 def analytic_sky(
@@ -111,13 +92,4 @@ def analytic_sky(
     draw_sun: bool = True,
 ) -> Sky:
     """Return a sky with this share of cloud and aerosol depth, `time` seconds into its drift."""
-    scene = Scene(Atmosphere(sun, aerosol), CloudLayer(cover=cover, time=time, seed=seed))
-    return scene.render(projection, sun=draw_sun)
-
-
-def _optical_depth(density: Floats) -> Floats:
-    return _CORE_OPTICAL_DEPTH * density * density / (density + 0.5)
-
-
-def _slant_depth(density: Floats, up: Floats) -> Floats:
-    return _optical_depth(density) / np.maximum(up, 0.3)
+    return Outdoors(one_layer(cover, aerosol, seed), sun, time).render(projection, sun=draw_sun)

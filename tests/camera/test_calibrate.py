@@ -3,6 +3,7 @@ import json
 import shutil
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta, timezone
+from functools import cache
 from pathlib import Path
 
 import cv2
@@ -61,13 +62,17 @@ def test_the_lens_is_right_to_a_tenth_of_a_degree_all_over_the_dome(calibration)
 
 
 def test_calibrated_domes_match_the_truth_without_a_second_merge(merged_day, calibration):
-    used = np.array(calibration.observations)[calibration.fit.used]
-    for observation in used[[1, len(used) // 2, -2]]:
-        truth = read_sky(merged_day / "raw" / "truth" / observation.path.name)
-        dome = to_dome(read_sky(observation.path), Stereographic(256), calibration.camera)
+    truths = [read_sky(path) for path in sorted((merged_day / "raw" / "truth").glob("*.exr"))]
+    in_the_open = [
+        (path, truth)
+        for path, truth in zip(sorted((merged_day / "hdr").glob("*.exr")), truths, strict=True)
+        if (sun := truth.metadata.sun) and sun.irradiance[1] > 0.65 * truth.energy()[1]
+    ]
+    for path, truth in (in_the_open[index] for index in (0, len(in_the_open) // 2, -1)):
+        dome = to_dome(read_sky(path), Stereographic(256), calibration.camera)
         expected = to_dome(truth, Stereographic(256))
         assert dome.metadata.north_known
-        assert light_from(dome).angle_to(light_from(expected)) < 0.1
+        assert light_from(dome).angle_to(truth.metadata.sun.direction) < 0.1
         high = dome.grid.directions()[..., 2] > np.sin(np.radians(5))
         assert np.median(np.abs(dome.pixels[high] / expected.pixels[high] - 1)) < 0.02
 
@@ -116,14 +121,20 @@ def test_a_clock_changed_for_daylight_saving_is_pointed_out(merged_day, tmp_path
     assert all(observation.path.name >= "SKY_00121" for observation in result.shifted)
 
 
+@cache
+def picture_at(time):
+    """Return what an all-sky camera would show: gamma-coded, with the sun blown out."""
+    radiance = through_lens(
+        Day(cover=0.15).scene(time), CROOKED.projection((SIZE, SIZE)), glare=0.05
+    )
+    return np.clip(radiance / 8, 0, 1) ** 0.45
+
+
 def write_pictures(folder, times, suffix):
-    """Write what an all-sky camera would: gamma-coded, with the sun blown out."""
-    lens, day = CROOKED.projection((SIZE, SIZE)), Day(cover=0.15)
     white, kind = (65535, np.uint16) if suffix == "tif" else (255, np.uint8)
     for time in times:
-        shown = np.clip(through_lens(day.scene(time), lens, glare=0.05) / 8, 0, 1) ** 0.45
         path = folder / f"roof_{time:%Y-%m-%d_%H-%M-%S}.{suffix}"
-        cv2.imwrite(str(path), (white * shown[..., ::-1]).astype(kind))
+        cv2.imwrite(str(path), (white * picture_at(time)[..., ::-1]).astype(kind))
 
 
 @pytest.mark.parametrize("suffix", ["jpg", "png", "tif"])

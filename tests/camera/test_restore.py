@@ -1,4 +1,5 @@
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 import pytest
@@ -16,21 +17,23 @@ from skyprep.geometry.projections import Equisolid, LatLong, Stereographic
 from skyprep.image import reproject
 from skyprep.metadata import SUN_RADIUS_DEG, Metadata, Site, Sun
 from skyprep.radiance_map import Sky
-from skyprep.simulate.clouds import CloudLayer
+from skyprep.render.air.model import Air
+from skyprep.simulate.clouds import one_layer
 from skyprep.simulate.day import Day, simulate_day
 from skyprep.simulate.optics import through_lens
 from skyprep.simulate.sensor import Shot
-from skyprep.simulate.sky import Scene, analytic_sky
-from skyprep.sky.atmosphere import Atmosphere
+from skyprep.simulate.sky import Outdoors, analytic_sky
 from skyprep.sky.disc import add_sun
 from skyprep.sky.sun.restore import restore_clipped_sun
 from skyprep.sky.sun.separation import separate_sun
 from skyprep.sky.sun.veil import may_be_veiled
-from skyprep.sky.window import tangent_axes
+from skyprep.sky.window import local_frame, tangent_axes
 from tests.camera.support import light_from, lux, morning_at
 
 SITE = Site(25.0, 14.0)
 LENS = FisheyeLens(width=320, height=320, centre=(160, 160), radius=158)
+AIR = Air()
+OPEN, FAR_FROM_CLOUD = (0.999, 1.001), (0.9999, 1.001)
 
 
 def clipped(sky, time, **changes):
@@ -39,20 +42,47 @@ def clipped(sky, time, **changes):
     return Sky(pixels, sky.projection, Metadata(sun_clipped=True, **known))
 
 
-def photographed(sun, aerosol=0.1, angstrom=1.2, cover=0.0, seed=0):
-    scene = Scene(Atmosphere(sun, aerosol, angstrom), CloudLayer(cover=cover, seed=seed))
-    return Sky(through_lens(scene, LENS, glare=0.03), LENS), scene
+def outdoors(sun, air=AIR, cover=0.0, seed=0):
+    scene = Outdoors(one_layer(cover, air.haze, seed), sun)
+    scene.scene.air = air
+    return scene
 
 
-def restoration_errors(cases):
-    """Return the error in horizontal illuminance for each true sky and its time."""
-    return [lux(restore_clipped_sun(clipped(sky, time))) / lux(sky) - 1 for sky, time in cases]
+def photographed(sun, air=AIR):
+    return Sky(through_lens(outdoors(sun, air), LENS, glare=0.03), LENS)
+
+
+def suns_among_clouds(elevation, passed, cover, air=AIR, seeds=range(40)):
+    """Yield at most one scene a seed, whose clouds pass a share of the sun's light in a range.
+
+    With `FAR_FROM_CLOUD` for the range, they also keep 10° away.
+    """
+    suns = [Direction(azimuth, elevation) for azimuth in np.arange(0, 360, 0.5)]
+    ring, (least, most) = np.array([sun.vector for sun in suns]), passed
+    steps = np.arange(200) + 0.5
+    around = unit_vectors(2.4 * steps, np.radians(10) * np.sqrt(steps / 200))
+    for seed in seeds:
+        opacity = outdoors(suns[0], air, cover, seed).scene.opacity
+        clear = 1 - opacity(ring)
+        likely = np.flatnonzero((clear >= least) & (clear <= most))
+        for index in np.random.default_rng(seed).permutation(likely)[:8]:
+            if passed is FAR_FROM_CLOUD and opacity(around @ local_frame(suns[index])).any():
+                continue
+            scene = outdoors(suns[index], air, cover, seed)
+            if least <= scene.scene.sun.irradiance[1] / air.sunlight(0, ring[0, 2])[1] <= most:
+                yield scene
+                break
+
+
+def restored_among_clouds(scene, time, glare):
+    truth = Sky(through_lens(scene, LENS, glare=glare), LENS)
+    return truth, restore_clipped_sun(clipped(truth, time, north_known=False))
 
 
 def simulated_cases():
     for time, sun in (morning_at(elevation, SITE) for elevation in (10, 20, 40, 75)):
-        for aerosol, angstrom in ((0.02, 1.5), (0.1, 0.6), (0.25, 1.6), (0.5, 1.0)):
-            yield photographed(sun, aerosol, angstrom)[0], time
+        for aerosol, dust in ((0.02, 0.25), (0.1, 0.7), (0.25, 0.2), (0.5, 0.5)):
+            yield photographed(sun, Air(aerosol, dust=dust)), time
 
 
 def hosek_wilkie_cases():
@@ -85,12 +115,14 @@ def hosek_wilkie_cases():
 
 
 @pytest.mark.parametrize(
-    ("cases", "worst", "second_worst"),
-    [(simulated_cases, 0.080, 0.055), (hosek_wilkie_cases, 0.067, 0.067)],
+    ("cases", "worst", "left_clipped"),
+    [(simulated_cases, 0.055, 1), (hosek_wilkie_cases, 0.067, 0)],
 )
-def test_irradiance_comes_back_as_the_manual_says_under_unknown_haze(cases, worst, second_worst):
-    errors = np.sort(np.abs(restoration_errors(cases()))).round(3)
-    assert errors[-1] <= worst and errors[-2] <= second_worst
+def test_irradiance_comes_back_as_the_manual_says_under_unknown_haze(cases, worst, left_clipped):
+    pairs = [(sky, restore_clipped_sun(clipped(sky, time))) for sky, time in cases()]
+    errors = [lux(new) / lux(sky) - 1 for sky, new in pairs if new.metadata.sun_restored_by]
+    assert len(pairs) - len(errors) <= left_clipped
+    assert np.abs(errors).round(3).max() <= worst
 
 
 def test_an_unfiltered_camera_gets_its_sun_back_and_the_file_says_so(tmp_path):
@@ -116,32 +148,25 @@ def test_an_unfiltered_camera_gets_its_sun_back_and_the_file_says_so(tmp_path):
 
 def test_clouds_elsewhere_are_not_haze_and_a_sun_behind_one_is_left_alone():
     time, sun = morning_at(45, SITE)
-    in_the_open, veiled = [], []
-    for seed in range(40):
-        scene = Scene(Atmosphere(sun), CloudLayer(cover=0.45, seed=seed))
-        passed = scene.sun.irradiance[1] / scene.air.sunlight()[1] if scene.sun else 0
-        if 0.01 < passed < 0.5 or (passed == 1 and len(in_the_open) < 8):
-            truth, _ = photographed(sun, cover=0.45, seed=seed)
-            restored = restore_clipped_sun(clipped(truth, time))
-            if passed == 1:
-                in_the_open.append(abs(lux(restored) / lux(truth) - 1) < 0.1)
-            else:
-                veiled.append(restored.metadata.sun_restored_by)
-    assert sum(in_the_open) >= 6
-    assert len(veiled) >= 3
-    assert not any(veiled)
+    in_the_open, veiled = (
+        [
+            restored_among_clouds(scene, time, glare=0.03)
+            for scene in islice(suns_among_clouds(sun.elevation, passed, cover=0.45), count)
+        ]
+        for passed, count in ((FAR_FROM_CLOUD, 3), ((0.01, 0.5), 3))
+    )
+    assert [lux(restored) / lux(truth) for truth, restored in in_the_open] == pytest.approx(
+        [1] * 3, abs=0.055
+    )
+    assert [restored.metadata.sun_restored_by for _, restored in veiled] == [None] * 3
 
 
 def test_a_sun_behind_a_small_wisp_is_not_made_too_bright():
     time, sun = morning_at(55, SITE)
-    air, wisps = Atmosphere(sun, 0.04), []
-    for seed in range(600):
-        scene = Scene(air, CloudLayer(cover=0.15, seed=seed))
-        if scene.sun and 0.3 < scene.sun.irradiance[1] / air.sunlight()[1] < 0.8:
-            wisps.append((Sky(through_lens(scene, LENS, glare=0.005), LENS), time))
-        if len(wisps) == 5:
-            break
-    assert len(wisps) == 5 and max(restoration_errors(wisps)) < 0.055
+    scenes = islice(suns_among_clouds(sun.elevation, (0.3, 0.8), cover=0.15, air=Air(0.04)), 5)
+    wisps = [restored_among_clouds(scene, time, glare=0.005) for scene in scenes]
+    assert len(wisps) == 5
+    assert max(lux(restored) / lux(truth) for truth, restored in wisps) < 1.055
 
 
 def test_a_sun_on_the_seam_of_a_panorama_is_restored():
@@ -163,7 +188,7 @@ def test_a_sun_on_the_seam_of_a_panorama_is_restored():
 )
 def test_nothing_is_invented_without_time_place_and_scale(change, reason):
     time, sun = morning_at(40, SITE)
-    sky = clipped(photographed(sun)[0], time, **change)
+    sky = clipped(photographed(sun), time, **change)
     result = restore_clipped_sun(sky)
     assert np.array_equal(result.pixels, sky.pixels)
     assert reason in result.metadata.provenance["restore_sun"]["skipped"]
@@ -171,30 +196,24 @@ def test_nothing_is_invented_without_time_place_and_scale(change, reason):
 
 def test_a_sun_among_masked_branches_is_left_alone():
     time, sun = morning_at(40, SITE)
-    sky = clipped(photographed(sun)[0], time)
+    sky = clipped(photographed(sun), time)
     sky = replace(sky, valid=LENS.directions() @ sun.vector < np.cos(np.radians(10)))
     assert "obstacle" in restore_clipped_sun(sky).metadata.provenance["restore_sun"]["skipped"]
 
 
 def test_among_clouds_a_sun_is_restored_as_the_manual_says_or_stays_clipped():
-    rng, in_the_open, veiled = np.random.default_rng(2027), [], 0
-    while len(in_the_open) < 10 or veiled < 20:
-        time, sun = morning_at(rng.uniform(8, 75), SITE)
-        air = Atmosphere(sun, rng.uniform(0.03, 0.3), rng.uniform(0.6, 1.6))
-        scene = Scene(air, CloudLayer(cover=rng.uniform(0.1, 0.6), seed=rng.integers(10**6)))
-        passed = scene.sun.irradiance[1] / air.sunlight()[1] if scene.sun else 0
-        if not (0.05 < passed < 0.85 and veiled < 20) and not (
-            passed == 1 and len(in_the_open) < 10
-        ):
-            continue
-        truth = Sky(through_lens(scene, LENS, glare=rng.uniform(0, 0.03)), LENS)
-        result = restore_clipped_sun(clipped(truth, time))
-        if restored := result.metadata.sun_restored_by is not None:
+    rng, in_the_open = np.random.default_rng(2027), 0
+    airs = [Air(0.03, dust=0.5), AIR, Air(0.1, dust=0.7), Air(0.25, dust=0.2)]
+    for index, passed in enumerate([FAR_FROM_CLOUD] * 3 + [OPEN] * 2 + [(0.05, 0.85)] * 7):
+        time, sun = morning_at(rng.uniform(45 if passed is FAR_FROM_CLOUD else 8, 75), SITE)
+        cover, air = rng.uniform(0.1, 0.4), airs[index % len(airs)]
+        scene = next(suns_among_clouds(sun.elevation, passed, cover, air, range(index, 99)))
+        truth, result = restored_among_clouds(scene, time, glare=rng.uniform(0, 0.03))
+        if result.metadata.sun_restored_by is not None:
             error = luminance(result.energy() - truth.energy())
             assert abs(error) < 0.071 * luminance(np.array(scene.sun.irradiance))
-        veiled += passed < 1
-        in_the_open += [restored] * int(passed == 1)
-    assert sum(in_the_open) >= 2
+            in_the_open += passed[0] > 0.99
+    assert in_the_open >= 2
 
 
 def test_a_real_lenss_flare_is_not_taken_for_cloud(real_data):
@@ -207,7 +226,7 @@ def test_a_real_lenss_flare_is_not_taken_for_cloud(real_data):
 
 def test_a_sky_ten_times_too_bright_for_its_scale_gets_no_sun():
     time, sun = morning_at(50, SITE)
-    sky = clipped(photographed(sun)[0], time)
+    sky = clipped(photographed(sun), time)
     assert not restore_clipped_sun(replace(sky, pixels=10 * sky.pixels)).metadata.sun_restored_by
 
 

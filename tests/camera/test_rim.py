@@ -39,7 +39,8 @@ def continued(sky, edge, circle=CIRCLE):
     [(320, 0, "RGGB"), (320, 0.4, "GBRG"), (320, 1, X_TRANS), (320, 0, LINEAR), (200, 0, "RGGB")],
 )
 def test_a_domes_rim_is_within_2_percent_of_the_true_sky(tmp_path, size, cover, pattern):
-    day, sensor = Day(cover=cover, seed=5), Sensor(pattern=pattern)
+    # Haze hides the far clouds, which no camera this small resolves.
+    day, sensor = Day(cover=cover, aerosol=0.2 if cover else 0.04, seed=5), Sensor(pattern=pattern)
     (files,) = simulate_day(tmp_path, brackets=1, size=size, day=day, sensor=sensor)
     dome = to_dome(merge_bracket(files), DOME)
     truth = to_dome(read_sky(tmp_path / "truth" / "SKY_00001.exr"), DOME)

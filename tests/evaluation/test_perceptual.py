@@ -1,4 +1,5 @@
 from dataclasses import replace
+from functools import cache
 
 import cv2
 import numpy as np
@@ -19,6 +20,7 @@ from skyprep.simulate.sky import analytic_sky
 from tests.training.support import analysis_of, store_of
 
 
+@cache
 def cloudy(seed):
     return analytic_sky(
         Stereographic(192), Direction(100, 40), cover=0.5, seed=seed, draw_sun=False

@@ -54,7 +54,13 @@ def test_glare_and_starburst_go_with_the_sun():
     flared = replace(clean, pixels=(clean.pixels + glare[..., None]).astype(np.float32))
     sunless = separate_sun(add_sun(flared, Sun(SUN, IRRADIANCE))).sunless
     near = degrees < 14
-    ratio = luminance(sunless.pixels[near]) / luminance(clean.pixels[near])
+    # The dust's own peak goes with the sun too, as nothing tells it from glare.
+    perfect_lens = separate_sun(add_sun(clean, Sun(SUN, IRRADIANCE))).sunless
+    assert (
+        luminance(perfect_lens.pixels[degrees < 5]).min()
+        > luminance(clean.pixels[degrees > 8]).max()
+    )
+    ratio = luminance(sunless.pixels[near]) / luminance(perfect_lens.pixels[near])
     assert ratio.min() > 0.7
     assert ratio.max() < 1.25
 

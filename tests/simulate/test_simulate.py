@@ -11,17 +11,16 @@ from skyprep.colour import luminance
 from skyprep.errors import SkyError
 from skyprep.formats.exif import read_exif
 from skyprep.formats.read import read_sky
-from skyprep.geometry.directions import Direction, unit_vectors
+from skyprep.geometry.directions import Direction
 from skyprep.geometry.projections import Equisolid, LatLong, Stereographic
 from skyprep.image import reproject
 from skyprep.metadata import Site
-from skyprep.simulate.clouds import CloudLayer, cloud_density
+from skyprep.render.air.model import Air
+from skyprep.simulate.clouds import cloud_density
 from skyprep.simulate.day import Day, simulate_day
 from skyprep.simulate.dng import write_bracket, write_dng
 from skyprep.simulate.sensor import LINEAR, X_TRANS, Sensor, Shot, expose
 from skyprep.simulate.sky import analytic_sky
-from skyprep.sky.atmosphere import Atmosphere
-from skyprep.sky.clear_sky import daylight
 
 SHOT = Shot(shutter=1 / 250)
 DOME = Equisolid(128)
@@ -80,13 +79,12 @@ def test_exif_shows_the_dials_and_a_southern_western_site(tmp_path):
     assert exif.captured_at.isoformat() == time.isoformat()
 
 
-@pytest.mark.parametrize("aerosol", [0.03, 0.1, 0.4])
-@pytest.mark.parametrize("elevation", [30, 60])
-def test_the_clear_sky_agrees_with_spectrl2(elevation, aerosol):
-    air, reference = Atmosphere(Direction(70, elevation), aerosol), daylight(elevation, aerosol)
-    assert luminance(air.sunlight()) == pytest.approx(luminance(reference.sun), rel=0.02)
-    sky = analytic_sky(DOME, air.sun, aerosol=aerosol, draw_sun=False)
-    assert luminance(sky.irradiance()) == pytest.approx(luminance(reference.sky), rel=0.1)
+@pytest.mark.parametrize("aerosol", [0.03, 0.4])
+@pytest.mark.parametrize("elevation", [10, 60])
+def test_a_clear_sky_holds_the_light_of_its_air(elevation, aerosol):
+    air, sun = Air(aerosol), Direction(70, elevation)
+    sky, up = analytic_sky(DOME, sun, aerosol=aerosol), sun.vector[2]
+    assert sky.irradiance() == pytest.approx(air.skylight(0, up) + up * air.sunlight(0, up), 0.03)
 
 
 @pytest.mark.parametrize("elevation", [-30, -4, 0, 90])
@@ -121,10 +119,22 @@ def test_clouds_drift_slowly_and_differ_by_seed():
     assert max(likeness[2:]) < 0.4
 
 
-def test_the_cloud_layer_is_a_sphere_around_the_earth():
-    ups = unit_vectors(0.0, np.radians([0, 60, 90]))[:, 2]
-    distances = CloudLayer(cover=0.5, height_km=2).distance_km(ups)
-    assert distances == pytest.approx([2, 4, np.sqrt(2 * 6371 * 2)], rel=1e-3)
+def test_cloud_density_marks_the_clouds_of_the_sky():
+    sky = analytic_sky(DOME, Direction(0, 50), cover=0.4, time=60, seed=2, draw_sun=False)
+    density = cloud_density(DOME.directions(), 0.4, 60, seed=2, pixel_angle=DOME.pixel_angle)
+    away = (DOME.directions()[..., 1] < 0) & (DOME.directions()[..., 2] > 0.4)
+    red, _, blue = sky.pixels[away].T
+    assert np.mean((red > 0.62 * blue) == (density[away] > 0)) > 0.8
+
+
+def test_the_ground_reflects_the_light_that_falls_on_it():
+    sky = analytic_sky(LatLong(256), Direction(100, 40))
+    assert np.pi * sky.pixels[-1, 0] / sky.irradiance() == pytest.approx(Air().ground_albedo, 0.05)
+
+
+def test_the_sky_goes_on_darkening_below_the_engines_lowest_sun():
+    lux = [luminance(analytic_sky(DOME, Direction(0, low)).irradiance()) for low in (-12, -18)]
+    assert np.multiply(lux, 1e4) == pytest.approx([0.008, 0.0006], rel=0.25)
 
 
 def test_the_default_camera_holds_the_sun_and_merges_to_its_truth(tmp_path):

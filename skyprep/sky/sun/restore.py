@@ -24,12 +24,11 @@ from skyprep.support.arrays import Floats
 
 _AEROSOLS = np.geomspace(0.01, 1.0, 41)
 # Standard deviations of logarithms: the sky's brightness per air mass, its red over blue, and haze.
-_BRIGHTNESS_SPREAD, _COLOUR_SPREAD, _AEROSOL_SPREAD = 0.08, 0.2, 1.2
+_BRIGHTNESS_SPREAD, _COLOUR_SPREAD, _AEROSOL_SPREAD = 0.08, 0.2, 1.6
 _WORST_MISFIT = 25.0  # five standard deviations
-# By the haze's depth along the beam. Past the first, the sky hardly brightens further, and the fit
-# found this share too little of the rest in simulated skies. Past the second it misses by over 15%,
-# as it does under a lower sun.
-_SATURATING_HAZE, _MISSED_HAZE, _THICKEST_HAZE, _LOWEST_SUN_DEG = 0.75, 0.3, 1.5, 8.0
+# Past this depth of haze along the beam the sky hardly brightens further, and the fit misses by
+# over 15% in simulated skies, as it does under a lower sun.
+_THICKEST_HAZE, _LOWEST_SUN_DEG = 1.7, 8.0
 _CLOUD_EXCESS, _TREE_EXCESS = 0.15, -0.7  # ln luminance over the clear sky's, past which they begin
 _ROWS = 192
 _RING_DEG = (3.0, 6.0)
@@ -37,8 +36,8 @@ _LEAST_CONTRAST = 2.0
 # How far the bright spot's elevation may lie from the ephemeris's, where north is unknown.
 _LEVEL_AGREEMENT_DEG = 12.0
 # The most radiance in the ring, per unit of the sun's irradiance, that is not cloud: from lens
-# glare, and from haze for each unit of its optical depth along the beam.
-_MOST_GLARE, _MOST_HAZE_PHASE = 0.3, 3.0
+# glare, and from pure dust, by Mie theory, for each unit of its optical depth along the beam.
+_MOST_GLARE, _MOST_HAZE_PHASE = 0.3, 5.0
 
 
 class _NotRestored(Exception):
@@ -102,7 +101,6 @@ def _missing_light(sky: Sky) -> tuple[Sun, Floats, float]:
     aerosol = _likeliest_aerosol(diffuse, model.sky, air_mass)
     if aerosol * air_mass > _THICKEST_HAZE:
         raise _NotRestored("the haze is too thick to measure")
-    aerosol += _MISSED_HAZE * max(aerosol - _SATURATING_HAZE / air_mass, 0)
     beam = np.array([np.interp(aerosol, _AEROSOLS, channel) for channel in model.sun.T])
 
     # About half of what haze scatters stays near the beam, and is scattered again.

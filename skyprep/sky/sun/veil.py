@@ -19,6 +19,7 @@ _LEAST_UP, _FEWEST_PAIRS = 0.03, 120
 # The most lopsidedness by the sun's elevation, near which cloud fades and shrinks below a pixel.
 # Haze beyond the usual drowns cloud in proportion. Chosen on 2,400 simulated skies.
 _USUAL_HAZE, _NOISE = 0.15, 0.007
+_BLINDING_HAZE = 1.0
 _ELEVATIONS = (10, 15, 20, 40)
 _CLOUDLESS_FAR = (0.007, 0.010, 0.015, 0.035)
 _CLOUDLESS_BESIDE = (0.0, 0.0, 0.012, 0.018)
@@ -54,6 +55,8 @@ def may_be_veiled(sky: Sky, sun: Direction, haze: float = 0.0) -> bool:
         for limits in (_CLOUDLESS_BESIDE, _CLOUDLESS_FAR)
     )
     if far < max(most_far, _NOISE):
+        if near == np.inf:  # Clipping hides the near rings, and only thick haze excuses that.
+            return haze < _BLINDING_HAZE
         return near > max(contrast * _MOST_FLARE, 3 * _NOISE)
     resolved = widening == 1 and pixel_deg < _COARSEST_AMONG_CLOUDS_DEG * sun.vector[2] ** 1.5
     return not resolved or beside >= most_beside
