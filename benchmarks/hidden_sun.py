@@ -39,9 +39,7 @@ def errors(draw: Draw, seed: int) -> Iterator[tuple[str, float, float]]:
         analysis = analyse(Sky(scene.render(DOME).pixels, DOME))
         if not analysis.sun:
             labels, found = analysis.labels, analysis.labels.sun_direction
-            lux = [
-                illuminance(sun.elevation, labels.cloud_cover).diffuse for sun in (found, true)
-            ]
+            lux = [illuminance(sun.elevation, labels.cloud_cover).diffuse for sun in (found, true)]
             yield labels.sun_source, found.angle_to(true), abs(np.log2(lux[0] / lux[1]))
 
 

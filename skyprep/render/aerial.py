@@ -74,7 +74,7 @@ def _blurred(ring: Image, columns: float) -> Image:
     reach = int(3 * columns) + 1
     wrapped = ring.reshape(len(ring), -1)[np.arange(-reach, len(ring) + reach) % (len(ring) - 1)]
     blurred = cv2.GaussianBlur(wrapped, (1, 2 * reach + 1), 0, sigmaY=columns)
-    return np.asarray(blurred)[reach:-reach].reshape(ring.shape)
+    return np.asarray(blurred, np.float32)[reach:-reach].reshape(ring.shape)
 
 
 @kernel()

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
+from threading import RLock
 
 import numpy as np
 
@@ -43,6 +44,9 @@ class Scene:
                 f"time, not at {sun.azimuth:g}°, {sun.elevation:g}° after {seconds:g} s."
             )
         self._asked, self._towards, self.seconds, self.draft = weather, sun, seconds, draft
+        self._lock = RLock()
+        self._made: list[Layer] | None = None
+        self._lit: Tracer | None = None
         day = weather.picked()
         other = (
             day
@@ -106,10 +110,16 @@ class Scene:
         metadata = Metadata(scale="calibrated", sun=self.sun)
         return Sky(np.concatenate(list(self.bands(projection))), projection, metadata)
 
-    @cached_property
+    # Not `cached_property`: in Python 3.11 its one lock would make every scene wait for this one.
+    @property
     def _layers(self) -> list[Layer]:
-        return layers_at(self._asked, self._towards, self.seconds)
+        with self._lock:
+            if self._made is None:
+                self._made = layers_at(self._asked, self._towards, self.seconds)
+            return self._made
 
-    @cached_property
+    @property
     def _tracer(self) -> Tracer:
-        return Tracer(self._layers, self._towards, self.air, self.draft)
+        with self._lock:
+            self._lit = self._lit or Tracer(self._layers, self._towards, self.air, self.draft)
+            return self._lit

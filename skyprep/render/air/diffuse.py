@@ -9,6 +9,7 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from skyprep.render.air import medium
 from skyprep.render.air.columns import columns_between, towards_sun
@@ -70,7 +71,7 @@ def scattering_of_harmonics(amounts: Floats, depths: Depths) -> Floats:
 class _Shift(NamedTuple):
     """Interpolates ... × suns × wavelengths to other suns, in logarithms."""
 
-    below: Floats
+    below: NDArray[np.intp]
     share: Floats
 
     @classmethod

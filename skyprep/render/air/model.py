@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numba import njit
+from numpy.typing import NDArray
 
 from skyprep.render.air import diffuse, medium
 from skyprep.render.air.columns import columns_between, distance_to, towards_sun
@@ -174,21 +175,21 @@ def _tables(air: Air) -> _Tables:
 def _cubic_weights(places: Floats, nodes: Floats) -> Floats:
     """Return the matrix of cubic Hermite interpolation, which has no kink at a node."""
     values = np.eye(len(nodes))
-    slopes = np.gradient(values, nodes, axis=0)
+    slopes = np.asarray(np.gradient(values, nodes, axis=0))
     at, share = _locate(places, nodes)
     t, width = share[:, None], np.diff(nodes)[at, None]
     bend = width * t * (1 - t) * ((1 - t) * slopes[at] - t * slopes[at + 1])
     return _mix(values[at], values[at + 1], share**2 * (3 - 2 * share)) + bend
 
 
-def _locate(values: Floats, nodes: Floats) -> tuple[Floats, Floats]:
+def _locate(values: Floats, nodes: Floats) -> tuple[NDArray[np.intp], Floats]:
     """Return the node below each value, and how far the value lies towards the next."""
     place = np.interp(values, nodes, np.arange(len(nodes)))
     below = np.minimum(place.astype(np.intp), len(nodes) - 2)
     return below, (place - below).astype(np.float32)
 
 
-def _locate_sun(sun_up: Floats) -> tuple[Floats, Floats]:
+def _locate_sun(sun_up: Floats) -> tuple[NDArray[np.intp], Floats]:
     return _locate(sun_up, np.sin(np.radians(_SUNS_DEG)))
 
 
@@ -202,7 +203,7 @@ def _single(by_elevation: Floats) -> Floats:
 
 @njit(cache=True, nogil=True, fastmath=True)
 def _rescattered(
-    sources: Floats, sun: Floats, later: Floats, polar: Floats, around: Floats
+    sources: Floats, sun: NDArray[np.intp], later: Floats, polar: Floats, around: Floats
 ) -> Floats:
     """Sum the harmonics of `sources` towards the eye: elevations × azimuths × layers × colours."""
     rows, columns, layers = sun.shape
