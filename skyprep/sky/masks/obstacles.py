@@ -184,6 +184,11 @@ def _walls(red: Image, blue: Image, edge: Image) -> Mask:
     )
     walled = left & right
     walled[0] = walled[regions[: len(red) // 9]] = False  # the outline, and the open sky
+    # Sky that a cloud cuts off over a roof also meets both sides, but lies mostly beyond them.
+    for number in np.flatnonzero(walled):
+        areas = np.count_nonzero(regions == number, axis=0)
+        first, last = (x[regions[y, (x + shift) % red.shape[1]] == number] for shift in (3, -3))
+        walled[number] = 2 * areas[first.min() : last.max()].sum() > areas.sum()
     return cv2.dilate(walled[regions].view(np.uint8), np.ones((5, 5))) > 0
 
 
