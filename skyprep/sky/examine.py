@@ -86,7 +86,8 @@ def _examine(sky: Sky, searched: Sky, small: Sky, energy: float) -> Findings:
     halo = lacking and has_halo(searched, brightest, skylight)
     rolled_off = halo and view.glow.unrivalled and not view.is_overcast()
     if findings is None:
-        thin_place = spot and spot.smeared and view.is_overcast()
+        lone = spot and not view.glow.bears_out(spot.centre)
+        thin_place = spot and spot.smeared and lone and view.is_overcast()
         least = _BRIGHTEST_THIN_PLACE if thin_place else _BRIGHTEST_SUNLIT_CLOUD
         plain = spot and np.pi * spot.peak > least * skylight
         blur = spot.centre if spot and plain else brightest if rolled_off else None

@@ -160,8 +160,8 @@ def test_a_hidden_sun_is_placed_roughly_right_or_called_unknown():
             found, true = (
                 illuminance(each.elevation).diffuse for each in (labels.sun_direction, sun)
             )
-            assert 0.5 < found / true < 2 or labels.level_source == "assumed"
-    assert sources.count("glow") >= 6 and "unknown" in sources
+            assert 0.5 < found / true < 2
+    assert min(sources.count("glow"), sources.count("unknown")) >= 6
 
 
 def test_a_warm_glow_with_no_aureole_is_a_sun_that_has_set():

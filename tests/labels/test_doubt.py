@@ -21,6 +21,8 @@ from skyprep.metadata import Metadata, Sun
 from skyprep.pyramid.build import build_pyramid
 from skyprep.pyramid.reader import Pyramid
 from skyprep.radiance_map import Sky
+from skyprep.render.scene import Scene
+from skyprep.render.weather import Weather
 from skyprep.sky.analysis import analyse
 from skyprep.sky.disc import add_sun
 from skyprep.sky.examine import examined
@@ -199,6 +201,18 @@ def test_a_cloudy_dusks_level_is_right_or_is_not_trusted(elevation):
         dusk = unlabelled(Stereographic(96), Direction(120, elevation), cover=0.7, seed=seed)
         labels = analyse(dusk).labels
         assert labels.level_source == "assumed" or stops(labels.anchor_gain, 1) < 2
+
+
+@pytest.mark.parametrize(
+    ("kind", "cover", "elevation"),
+    [("congestus", 0.7, -3), ("cumulus", 0.7, -4), ("storm", 0.85, 5)],
+)
+def test_a_glow_far_above_a_low_sun_is_not_trusted_for_the_level(kind, cover, elevation):
+    for seed in range(4):
+        weather = Weather(seed=seed, cover=cover, clouds=((kind, None),), haze=0.1)
+        dome = Scene(weather, Direction(120, elevation), draft=True).dome(Stereographic(96))
+        labels = analyse(Sky(dome.pixels / TRUE_GAIN, dome.grid)).labels
+        assert labels.level_source == "assumed" or stops(labels.anchor_gain, TRUE_GAIN) < 2
 
 
 def test_a_whole_sun_that_a_soft_lens_has_blurred_is_measured():

@@ -19,6 +19,8 @@ _GRID = LatLong(256)
 _ROWS = _GRID.width // 4
 # Red and blue over green, overhead, in real skies with the sun at the horizon and below it.
 _SETTING_TINT, _SET_TINT = 1.15, 1.25
+# Rendered cloudy skies exceed this tint only with the sun far below that elevation.
+_DUSK_TINT, _ABOVE_DUSK_DEG = 1.1, 6.0
 _WARMER, _PAST_WHITE = 1.25, 1.15  # A warm glow's red / blue: over the sky's, and outright.
 _LOW_DEG = 18.0
 _HIGHEST_WARM_DEG = 35.0  # A higher sun is white, so a warm glow up there is cloud in a low sun.
@@ -29,6 +31,8 @@ _LOPSIDED = 0.08
 _PATCH_CONTRAST, _PATCH_DEG, _PATCH_EDGE = 2.2, 12, 0.7
 _CLOUD_CONTRAST, _CLOUD_DEG = 3.5, 30  # Sunlit cloud stays under this contrast.
 _LEAST_LEAD, _ELSEWHERE_DEG = 2.2, 45  # the peak over the brightest sky beyond that angle
+_WIDE_DEG = 25.0  # A veiled sun's glow reaches this far.
+_DAZZLING = 12.0  # The peak over the median. Most rendered suns behind cloud have more.
 _HILL_QUANTILE = 0.85  # A broad glow is what stands above this much of the sky.
 _FINEST_CLIMB_DEG = 10
 _CLIMB_DEG = 60, 40, 25, 15, *[_FINEST_CLIMB_DEG] * 12
@@ -48,6 +52,14 @@ class Glow(NamedTuple):
     """Whether it is much redder than the sky overhead, as only a low sun makes it."""
     unrivalled: bool = False
     """Whether nothing elsewhere is nearly as bright. Closed cloud has thin places anywhere."""
+    dazzling: bool = False
+    """Whether it is brighter than a cloud that the sun lights from the side."""
+    dusky: bool = False
+    """Whether the sky overhead has begun to turn purple."""
+
+    def bears_out(self, spot: Direction) -> bool:
+        """Whether a bright spot there is part of this glow, and the sky has no other."""
+        return self.marks_the_sun and self.unrivalled and self.direction.angle_to(spot) < _WIDE_DEG
 
 
 def find_glow(panorama: Image, valid: Mask) -> Glow:
@@ -107,10 +119,17 @@ def find_glow(panorama: Image, valid: Mask) -> Glow:
             centre = centroid((directions @ reddest > 0.99) * red_sun)
     elsewhere = brightness[directions @ centre.vector < np.cos(np.radians(_ELSEWHERE_DEG))]
     unrivalled = bool(peak > _LEAST_LEAD * elsewhere.max())
-    if warm and purple and centre.elevation < _HIGHEST_AFTERGLOW_DEG:
-        return Glow(Direction(centre.azimuth, SET_SUN_ELEVATION), True, False, warm, unrivalled)
+    median = np.quantile(brightness, 0.5, weights=weights, method="inverted_cdf")
+    dazzling = bool(peak > _DAZZLING * median)
+    dusky = bool(tint > _DUSK_TINT)
+    found = Glow(centre, warm, bool(patch), warm, unrivalled, dazzling, dusky)
+    # Where cloud hides the horizon, twilight shows only as a dull glow above it.
+    dull = not unrivalled and (centre.elevation > _ABOVE_DUSK_DEG or not dazzling)
+    over_a_bank = dusky and dull and centre.elevation <= _LOW_DEG
+    if warm and (over_a_bank or (purple and centre.elevation < _HIGHEST_AFTERGLOW_DEG)):
+        return found._replace(direction=Direction(centre.azimuth, SET_SUN_ELEVATION), compact=False)
     if centre.elevation <= _LOW_DEG:  # Grey light at the horizon is a gap under the cloud.
-        return Glow(centre, warm, bool(patch), warm, unrivalled)
+        return found
     near = cap(centre.vector.astype(np.float32), _CLOUD_DEG)
     contrast = near.sum() / max(np.sum(brightness / peak * near), 1e-30)
     light = weights * brightness / peak
@@ -118,7 +137,7 @@ def find_glow(panorama: Image, valid: Mask) -> Glow:
     lopsided = np.hypot(east, north) > _LOPSIDED and (warmer or centre.elevation > _GAPS_DEG)
     lit_from_below = warm and centre.elevation > _HIGHEST_WARM_DEG
     marks = contrast > _CLOUD_CONTRAST or (lopsided and not lit_from_below)
-    return Glow(centre, bool(marks), bool(patch), warm, unrivalled)
+    return found._replace(marks_the_sun=bool(marks))
 
 
 def sun_from_glow(panorama: Image, valid: Mask) -> Direction:

@@ -27,6 +27,9 @@ _IN_VIEW = 0.02  # the most of a low aureole that may be hidden for its weakness
 _SURE_FROM_DEG = 12.0
 # An obstacle is tall above the first elevation, or above the second if it is near the glow.
 _TALL_DEG, _TALL_NEARBY_DEG, _NEAR_DEG, _LEAST_BLOCKED = 20.0, 10.0, 15.0, 0.01
+# Light gets under distant cloud at the horizon from a sun that is anywhere up to 10° high. From
+# this elevation, daylight is within a stop for suns of 1° to 8°.
+_GAP_SUN_DEG = 3.0
 # The centre of a ragged plateau errs by about half its spread.
 _WIDEST_SPREAD_DEG = 4.5
 
@@ -34,7 +37,9 @@ _WIDEST_SPREAD_DEG = 4.5
 def hidden_sun(view: View, blur: Direction | None, plateau: Plateau | None) -> Findings:
     """Place the sun: at `blur` if a bright spot in cloud shows it, or on a clamp's `plateau`."""
     fitted = None if blur else by_aureole(view)
-    found = _glow_at(blur) if blur else fitted or _by_glow(view)
+    found = fitted or (_by_blur(view, blur) if blur else _by_glow(view))
+    if not fitted and view.cover >= CLEAR_BELOW:
+        found = _among_clouds(view, found, cut=bool(plateau))
     if not plateau or found.sun_source == "unknown" or found.sun_state == "obstructed":
         return found
     sun = found.sun_direction
@@ -45,6 +50,24 @@ def hidden_sun(view: View, blur: Direction | None, plateau: Plateau | None) -> F
         elif not (fitted or blur):  # The glow has lost its top, and its slopes are only clouds.
             found = _unknown(sun)
     return replace(found, sun_state="clipped")
+
+
+def _by_blur(view: View, blur: Direction) -> Findings:
+    glow = view.glow
+    # A gap at the horizon can outshine the cloud that veils a higher sun.
+    higher = glow.direction.elevation - blur.elevation > _FIT_ERROR_DEG
+    gap = blur.elevation < _SURE_FROM_DEG and higher and glow.compact and glow.bears_out(blur)
+    return _glow_at(glow.direction if gap else blur)
+
+
+def _among_clouds(view: View, found: Findings, *, cut: bool) -> Findings:
+    """Allow for what else glows: a gap under the clouds, or a sunlit cloud far above the sun."""
+    sun, glow = found.sun_direction, view.glow
+    if 0 <= sun.elevation < _GAP_SUN_DEG and not glow.dusky:
+        return replace(found, sun_direction=Direction(sun.azimuth, _GAP_SUN_DEG))
+    if not (cut or (glow.unrivalled and glow.dazzling)):
+        return replace(found, sure_of_elevation=False)
+    return found
 
 
 def _glow_at(sun: Direction) -> Findings:
@@ -91,7 +114,9 @@ def by_aureole(view: View) -> Findings | None:
         in_the_clear = glow.compact and view.cover < CLEAR_BELOW
         if sun.elevation > ABOVE_LAND_DEG and (in_the_clear or fitted > _FIT_TRUE):
             state = "measured" if view.is_cloudy_near(sun) else "weak"
-    sure = not _FIT_SET < fitted < _SURE_FROM_DEG
+    # Cloud dims a dusk by stops, and only an afterglow that stands out shows that it is thin.
+    open_dusk = fitted <= _FIT_SET and (glow.unrivalled or view.cover < CLEAR_BELOW)
+    sure = open_dusk or fitted >= _SURE_FROM_DEG
     return Findings(sun_direction=sun, sun_source="glow", sun_state=state, sure_of_elevation=sure)
 
 
@@ -102,7 +127,10 @@ def _by_glow(view: View) -> Findings:
     around = 0 if glow.compact else view.blocked_share(sun, 90, _TALL_DEG)
     if sun.elevation > 0 and max(near, around) > _LEAST_BLOCKED:
         return replace(_unknown(sun), sun_state="measured" if view.is_overcast() else "obstructed")
-    thin_place = sun.elevation > 0 and not glow.unrivalled and view.is_overcast()
-    if thin_place or not glow.marks_the_sun:
+    grey_patch = glow.compact and not (glow.warm or glow.dazzling)
+    thin_place = sun.elevation > 0 and (grey_patch or not glow.unrivalled) and view.is_overcast()
+    # A low sun lights towers of cloud all round, in its own colour.
+    tower = glow.warm and not glow.unrivalled and sun.elevation > _SURE_FROM_DEG
+    if thin_place or tower or not glow.marks_the_sun:
         return _unknown(sun)
     return _glow_at(sun) if glow.compact else Findings(sun_direction=sun, sun_source="glow")

@@ -45,6 +45,10 @@ def visible_sun(spot: Spot, view: View, skylight: float, *, faint: bool) -> Find
         return None
     if contrast < _BRIGHTEST_PINHOLE and not cut and view.is_overcast():
         return None
+    # After sunset, the undersides of far clouds still shine, and make spots at the horizon.
+    slight = strength < _LEAST_STRENGTH and not spot.capped
+    if slight and view.glow.direction.elevation < 0 and view.is_overcast():
+        return None
     clipped = spot.flat_topped and strength < _FULL_STRENGTH
     # An aureole with its centre elsewhere shows up a window or a lamp.
     if (dim or clipped) and aureole < _BRIGHT_AUREOLE:
