@@ -3,7 +3,7 @@ from itertools import islice
 import numpy as np
 import pytest
 
-from skymodel.synthesis.ground import GROUNDS, with_plain_ground
+from skymodel.synthesis.ground import ALBEDO, GROUNDS, with_plain_ground
 from skymodel.synthesis.render import Render
 from skyprep.errors import SkyError
 from skyprep.formats.exr import write_exr
@@ -13,7 +13,6 @@ from skyprep.geometry.projections import Equisolid, LatLong, SkyAngular, Stereog
 from skyprep.image import reproject
 from skyprep.metadata import Metadata, Sun
 from skyprep.radiance_map import Sky
-from skyprep.render.air.model import Air
 from tests.detail.support import cloudy, everywhere
 
 SUN = Sun(Direction(120, 30), (9.0, 8.0, 7.0))
@@ -62,7 +61,7 @@ def test_plain_ground_is_a_matte_surface_under_sky_and_sun():
     render = Render(Sky(pixels, grid, Metadata(sun=SUN)), detail=None)
     ground = render.sky(LatLong(1024), sun=False).pixels[256:]
     # A uniform sky gives π times its radiance, and a sun at 30° half of its irradiance.
-    lit = Air().ground_albedo * (0.5 + np.array(SUN.irradiance) / 2 / np.pi)
+    lit = ALBEDO * (0.5 + np.array(SUN.irradiance) / 2 / np.pi)
     np.testing.assert_allclose(ground[-1], np.tile(lit, (1024, 1)), rtol=0.02)
 
 

@@ -41,9 +41,9 @@ def test_patches_are_seeded_blind_to_exposure_and_never_show_rim_or_obstacle():
 
 
 def test_patch_kid_tells_blurred_clouds_from_other_sharp_ones(network):
-    real, others = ([cloudy(seed) for seed in range(first, first + 4)] for first in (0, 4))
+    real, others = ([cloudy(seed) for seed in range(first, first + 10)] for first in (0, 10))
     blurred = [replace(sky, pixels=cv2.GaussianBlur(sky.pixels, (0, 0), 1.5)) for sky in others]
-    sharp, soft = (patch_kid(real, each, network, size=42, count=40) for each in (others, blurred))
+    sharp, soft = (patch_kid(real, each, network, size=42, count=160) for each in (others, blurred))
     assert soft > 10 * abs(sharp)
 
 

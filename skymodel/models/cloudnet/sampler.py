@@ -16,6 +16,7 @@ from skyprep import LOWEST_SUN_DEG, Direction, Sky, Stereographic, extend
 from skyprep.support.arrays import Floats, Image
 
 _GRAIN_STOPS = 0.15
+_LIGHT_PIXELS = 6  # wider than the refiner's own blurs
 
 
 class CloudNetSampler(Sampler):
@@ -55,7 +56,17 @@ class CloudNetSampler(Sampler):
         guide = Guide.of(*stacked.split([3, 1, 1, 1], 1))
         stops = guide.stops + self.network.to(randomness.device).painter(guide, randomness)
         refined, share = (np.dstack([*each[0].cpu().numpy()]) for each in (stops, guide.near_cloud))
-        return np.exp2(rough + share * (_without_fringes(refined, rough, opacity) - rough))
+        redrawn = np.exp2(rough + share * (_without_fringes(refined, rough, opacity) - rough))
+        return _with_light_of(redrawn, np.exp2(rough), opacity[..., None])
+
+
+def _with_light_of(redrawn: Image, rough: Image, opacity: Image) -> Image:
+    """Give back to nearby cloud what redrawing in stops took from the bright parts."""
+    lost, cloud = (
+        cv2.GaussianBlur(each, (0, 0), _LIGHT_PIXELS)
+        for each in (rough - redrawn, redrawn * opacity)
+    )
+    return redrawn * (1 + opacity * np.clip(lost / (cloud + 1e-20), -0.5, 1))
 
 
 def _without_fringes(refined: Image, rough: Image, opacity: Image) -> Image:
