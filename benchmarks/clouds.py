@@ -14,6 +14,7 @@ import numpy as np
 from skyprep.formats.pictures import read_picture
 from skyprep.geometry.directions import Direction
 from skyprep.geometry.lens import FisheyeLens
+from skyprep.preview import decode_srgb
 from skyprep.radiance_map import Sky
 from skyprep.sky.analysis import analyse
 from skyprep.sky.clouds import DEFAULT_THRESHOLDS, CloudThresholds, cloud_probability
@@ -55,7 +56,7 @@ def read_labelled(folder: Path) -> list[Labelled]:
     images = []
     for path in sorted((folder / "images").glob("*.png")):
         encoded, labels = read_picture(path), read_picture(folder / "labels" / path.name)[..., 0]
-        linear = np.where(encoded > 0.04045, ((encoded + 0.055) / 1.055) ** 2.4, encoded / 12.92)
+        linear = decode_srgb(encoded)
         sky = Sky(linear, LENS)
         sun = sun_from_glow(*panorama_of(sky))
         images.append(Labelled(encoded, replace(sky, valid=labels > 0), sun, labels == 1))

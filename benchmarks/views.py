@@ -16,6 +16,7 @@ from skyprep.colour import luminance
 from skyprep.geometry.directions import Direction, spherical_angles
 from skyprep.geometry.projections import LatLong
 from skyprep.preview import Picture
+from skyprep.sky.window import local_frame
 from skyprep.support.arrays import Floats
 
 GRID = LatLong(4096)
@@ -40,8 +41,7 @@ class Pinhole(NamedTuple):
 
     def axes(self) -> Floats:
         """Return the unit vectors right, up and ahead, as rows."""
-        right = Direction(self.aim.azimuth + 90, 0).vector
-        return np.array([right, np.cross(right, self.aim.vector), self.aim.vector])
+        return local_frame(self.aim)
 
     def rays(self) -> Floats:
         """Return a unit vector through each pixel's centre."""

@@ -14,6 +14,7 @@ from benchmarks.views import GRID, Subject
 from skyprep.errors import SkyError
 from skyprep.geometry.directions import Direction
 from skyprep.geometry.projections import LatLong
+from skyprep.preview import decode_srgb
 from skyprep.support.arrays import Floats
 
 # Site, half, kind, sun's azimuth and elevation, name, and the skyline of each 30° of azimuth.
@@ -61,7 +62,7 @@ _FACES = {
     "py": ((1, 0, 0), (0, 1, 0), (0, 0, 1)),
 }
 _CODES = np.arange(256, dtype=np.float32) / 255
-LINEAR = np.where(_CODES > 0.04045, ((_CODES + 0.055) / 1.055) ** 2.4, _CODES / 12.92)
+LINEAR = decode_srgb(_CODES)
 
 
 class Panorama(NamedTuple):

@@ -33,7 +33,7 @@ from .image import reproject
 from .inspection.page import new_figure, page_path, write_page
 from .inspection.survey import inspect
 from .metadata import SUN_RADIUS_DEG, Metadata, Scale, Site, Sun, SunState
-from .preview import Picture, auto_exposure, contact_sheet, jpeg_url, save_png, tonemap
+from .preview import Picture, auto_exposure, contact_sheet, decode_srgb, jpeg_url, save_png, tonemap
 from .pyramid.build import build_pyramid
 from .pyramid.catalogue import Entry
 from .pyramid.reader import Pyramid
@@ -113,6 +113,7 @@ __all__ = [
     "cloud_probability",
     "contact_sheet",
     "cosine_distance_map",
+    "decode_srgb",
     "doublings_needed",
     "dynamic_range_stops",
     "extend",

@@ -37,6 +37,11 @@ def tonemap(pixels: Floats, exposure: float | None = None) -> Picture:
     return (encoded * 255 + 0.5).astype(np.uint8)
 
 
+def decode_srgb(encoded: Floats) -> Floats:
+    """Return the linear values of sRGB ones from 0 to 1."""
+    return np.where(encoded > 0.04045, ((encoded + 0.055) / 1.055) ** 2.4, encoded / 12.92)
+
+
 def contact_sheet(pictures: Sequence[Picture], columns: int, gap: int = 2) -> Picture:
     """Lay pictures of one size out in rows."""
     height, width = (side + gap for side in pictures[0].shape[:2])

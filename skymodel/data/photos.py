@@ -5,7 +5,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from skyprep import SUFFIXES, SkyError, read_picture
+from skyprep import SUFFIXES, SkyError, decode_srgb, read_picture
 from skyprep.support.arrays import Image
 
 PHOTO_SIDE = 1024
@@ -32,5 +32,5 @@ def shrunk_photo(path: Path, halvings: int) -> Image:
     if min(height, width) < 16:
         raise SkyError(f"{path}: too small to learn from. Use photos of 64 px or more.")
     encoded = np.clip(np.nan_to_num(encoded[: height * factor, : width * factor]), 0, 1)
-    linear = np.where(encoded > 0.04045, ((encoded + 0.055) / 1.055) ** 2.4, encoded / 12.92)
+    linear = decode_srgb(encoded)
     return cv2.resize(linear, (width, height), interpolation=cv2.INTER_AREA).astype(np.float32)

@@ -8,7 +8,7 @@ from typing import Literal, get_args
 import numpy as np
 from scipy.ndimage import minimum_filter1d, uniform_filter1d
 
-from skymodel.synthesis.sunless import sky_rows, split_rows
+from skymodel.synthesis.sunless import split_rows
 from skyprep import Projection, Sun
 from skyprep.support.arrays import Floats, Image
 
@@ -25,7 +25,7 @@ _AIRLIGHT_MARGIN = 2.5  # over the mean light around, as haze throws a glow forw
 
 def ground_rows(target: Projection) -> list[slice]:
     """Return the rows below the horizon, in bands."""
-    return split_rows(target, sky_rows(target), target.shape[0])
+    return split_rows(target, target.sky_rows, target.shape[0])
 
 
 def with_plain_ground(

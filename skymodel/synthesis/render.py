@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, cast
 import numpy as np
 
 from skymodel.synthesis.ground import GROUNDS, ground_rows, with_mirror, with_plain_ground
-from skymodel.synthesis.sunless import Enlarged, Sunless, sky_rows
+from skymodel.synthesis.sunless import Enlarged, Sunless
 from skyprep import Disc, Projection, Sky, SkyError, sun_disc, write_exr_bands
 from skyprep.support.arrays import Image
 
@@ -94,7 +94,7 @@ class Render:
         if sun is None:
             return None
         disc = sun_disc(target, sun)
-        shows = disc.rows < sky_rows(target)
+        shows = disc.rows < target.sky_rows
         if shows.all() or not shows.any():
             return disc if shows.any() else None
         energy = disc.radiance.sum(1) * target.solid_angles()[disc.rows, disc.columns]
@@ -125,7 +125,7 @@ def _reporting(
     bands: Iterator[Image], target: Projection, progress: Callable[[float], object]
 ) -> Iterator[Image]:
     """Report the share of the work that is done. A row of ground costs a fraction of one of sky."""
-    costs = np.where(np.arange(target.shape[0]) < sky_rows(target), 20, 1).cumsum()
+    costs = np.where(np.arange(target.shape[0]) < target.sky_rows, 20, 1).cumsum()
     done = 0
     progress(0.0)
     for band in bands:

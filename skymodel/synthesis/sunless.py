@@ -58,7 +58,7 @@ class Sunless(ABC):
 
     @abstractmethod
     def bands(self, target: Projection) -> Iterator[Image]:
-        """Yield the first `sky_rows(target)` rows, from the top."""
+        """Yield the first `target.sky_rows` rows, from the top."""
 
     @abstractmethod
     def radiance(self, directions: Floats, pixel_angle: float) -> Image:
@@ -115,7 +115,7 @@ class Enlarged(Sunless):
         return self._cloud
 
     def bands(self, target: Projection) -> Iterator[Image]:
-        grid, horizon, top = self.grid, sky_rows(target), 0
+        grid, horizon, top = self.grid, target.sky_rows, 0
         if doublings := doublings_needed(grid, target):
             level = self._enlargement.level(doublings)
             grid, bands = level.grid, level.resampled(target, split_rows(target, 0, horizon))
@@ -138,12 +138,6 @@ class Enlarged(Sunless):
         from skymodel.synthesis.enlarge import Enlargement  # PyTorch is slow to import
 
         return Enlargement(self.dome, self.cloud, self._seed, self._stage)
-
-
-def sky_rows(target: Projection) -> int:
-    """Return how many rows, from the top, show sky."""
-    height = target.shape[0]
-    return (height + 1) // 2 if isinstance(target, LatLong) else height
 
 
 def split_rows(target: Projection, top: int, bottom: int) -> list[slice]:

@@ -36,6 +36,11 @@ class Projection(ABC):
         """The side of a square with the mean pixel's solid angle, in radians."""
 
     @property
+    def sky_rows(self) -> int:
+        """How many rows, from the top, show sky."""
+        return self.shape[0]
+
+    @property
     def pixel_deg(self) -> float:
         return float(np.degrees(self.pixel_angle))
 
@@ -88,6 +93,10 @@ class LatLong(Projection):
     @property
     def shape(self) -> tuple[int, int]:
         return self.width // 2, self.width
+
+    @property
+    def sky_rows(self) -> int:
+        return (self.shape[0] + 1) // 2
 
     @property
     def pixel_angle(self) -> float:

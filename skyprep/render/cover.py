@@ -10,7 +10,7 @@ from skyprep.geometry.fill import extend
 from skyprep.geometry.projections import Projection, Stereographic
 from skyprep.geometry.resample.conservative import resample
 from skyprep.render.layer import Layer
-from skyprep.render.trace import optical_depth
+from skyprep.render.trace import depth_through, optical_depth
 from skyprep.support.arrays import Floats, Image
 
 _PAINT = Stereographic(256)
@@ -34,12 +34,9 @@ def _survey(count: int) -> Floats:
 _SURVEY = _survey(1200)
 
 
-def clearness(layers: Sequence[Layer], directions: Floats = _SURVEY) -> Image:
-    """Return the share of the light from each direction that passes."""
-    depth = np.zeros(len(directions), np.float32)
-    for layer in layers:
-        depth += optical_depth(layer, directions, _SURVEY_ANGLE)
-    return np.exp(-depth)
+def clearness(layers: Sequence[Layer]) -> Image:
+    """Return the share of the light from each direction of the survey that passes."""
+    return np.exp(-depth_through(layers, _SURVEY, _SURVEY_ANGLE))
 
 
 def bias_for(layer: Layer, cover: float, others: Sequence[Layer] = ()) -> float:
@@ -48,9 +45,7 @@ def bias_for(layer: Layer, cover: float, others: Sequence[Layer] = ()) -> float:
     biases, covers = [-_WIDEST_BIAS, _WIDEST_BIAS], [1 - behind.mean(), 1.0]
     for _ in range(6):
         middle = sum(biases) / 2
-        found = 1 - np.mean(
-            behind * clearness([layer.biased(middle * layer.spread, layer.field.paint)])
-        )
+        found = 1 - np.mean(behind * clearness([layer.biased(middle * layer.spread)]))
         biases[int(found > wanted)], covers[int(found > wanted)] = middle, found
     bias = float(np.interp(wanted, covers, biases))
     closing = max(_CLOSED, _CLOSED_EVERYWHERE - bias) * (cover - wanted) / (1 - _NEARLY_CLOSED)

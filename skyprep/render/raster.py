@@ -18,8 +18,7 @@ _SIDEWAYS = 2 / 3  # clouds are foreshortened, so rings need fewer extra rays th
 
 def pixel_means(radiance: Radiance, projection: Projection, samples: int) -> Iterator[Image]:
     """Yield bands of rows down to the horizon, from `samples` rays along each side of a pixel."""
-    height, width = projection.shape
-    rows = (height + 1) // 2 if isinstance(projection, LatLong) else height
+    rows, width = projection.sky_rows, projection.width
     step = max(min(_BAND_RAYS // (width * samples**2), -(-rows // 8)), 1)
     band = _rings if isinstance(projection, LatLong) else _squares
     return in_threads(

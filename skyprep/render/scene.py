@@ -18,14 +18,15 @@ from skyprep.render.cover import clearness
 from skyprep.render.forecast import layers_at
 from skyprep.render.layer import Layer
 from skyprep.render.raster import pixel_means
-from skyprep.render.trace import Tracer, optical_depth
+from skyprep.render.trace import Tracer, depth_through
 from skyprep.render.weather import Weather
+from skyprep.sky.window import tangent_axes
 from skyprep.support.arrays import Floats, Image
 
 LOWEST_SUN_DEG = -12.0
 _HIDDEN = 14.0  # the optical depth behind which the disc is dimmer than the cloud around it
-# Radians between rays: the most that a picture is drawn with, and the least worth supersampling to.
 _FOOTPRINTS = 0.0016, 0.007  # final and draft. Wider ones would change the sky's energy or cover.
+# Radians between rays: the most that a picture is drawn with, and the least worth supersampling to.
 _COARSEST, _FINEST, _DRAFT_COARSEST = 0.006, 0.00125, 0.03
 
 
@@ -64,11 +65,9 @@ class Scene:
         turns = np.arange(32) * np.pi * (3 - np.sqrt(5))
         radii = SUN_RADIUS_DEG * np.sqrt((np.arange(32) + 0.5) / 32)
         towards = self._towards
-        sideways = Direction(towards.azimuth + 90, 0).vector
-        offsets = np.outer(np.cos(turns), sideways)
-        offsets += np.outer(np.sin(turns), np.cross(sideways, towards.vector))
+        offsets = np.stack([np.cos(turns), np.sin(turns)], axis=1) @ tangent_axes(towards)
         disc = towards.vector + np.radians(radii)[:, None] * offsets
-        depth = sum(optical_depth(layer, disc, 0.0005, _HIDDEN) for layer in self._layers)
+        depth = depth_through(self._layers, disc, 0.0005, _HIDDEN)
         passed = np.mean(np.maximum(np.exp(-depth) - np.exp(-_HIDDEN), 0) / -np.expm1(-_HIDDEN))
         red, green, blue = (self.air.sunlight(0.0, towards.vector[2]) * passed).tolist()
         return Sun(towards, (red, green, blue))
@@ -86,10 +85,7 @@ class Scene:
 
     def opacity(self, directions: Floats, pixel_angle: float = 0.0) -> Image:
         """Return the share of the light from behind that the clouds stop."""
-        depth = np.zeros(np.shape(directions)[:-1], np.float32)
-        for layer in self._layers:
-            depth += optical_depth(layer, directions, pixel_angle)
-        return -np.expm1(-depth)
+        return -np.expm1(-depth_through(self._layers, directions, pixel_angle))
 
     def bands(self, projection: Projection) -> Iterator[Image]:
         """Yield the sunless pixels in bands of rows. A lat-long stops at the horizon."""

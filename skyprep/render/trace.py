@@ -67,6 +67,14 @@ def optical_depth(
     return _in_batches(depth, directions)
 
 
+def depth_through(
+    layers: Sequence[Layer], directions: Floats, pixel_angle: float, deepest: float = OPAQUE
+) -> Image:
+    """Return the sum of the layers' optical depths."""
+    clear = np.zeros(np.shape(directions)[:-1], np.float32)
+    return sum((optical_depth(each, directions, pixel_angle, deepest) for each in layers), clear)
+
+
 def _in_batches(
     work: Callable[[Image], Image], directions: Floats, each: Map = in_threads
 ) -> Image:
